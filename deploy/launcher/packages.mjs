@@ -1,0 +1,33 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { runInstaller, withProgress } from './progress.mjs';
+
+/**
+ * Brings node_modules in line with the lock file of a checkout. An installed package has no lock file.
+ * @param {string} root
+ * @param {NodeJS.ProcessEnv} env
+ * @returns {Promise<void>}
+ */
+export async function installPackages(root, env) {
+  // npm writes this record last, so an interrupted install has none.
+  const installed = readLockFile(join(root, 'node_modules/.package-lock.json'));
+  const isCurrent = Object.entries(readLockFile(join(root, 'package-lock.json'))).every(
+    ([path, { version, optional }]) => path === '' || optional || installed[path]?.version === version,
+  );
+  if (isCurrent) return;
+  const args = ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund'];
+  await withProgress('Installing npm packages', () => runInstaller('npm', args, { cwd: root, env }));
+}
+
+/** @typedef {Record<string, {version?: string, optional?: boolean}>} Packages */
+
+/**
+ * @param {string} path
+ * @returns {Packages}
+ */
+function readLockFile(path) {
+  if (!existsSync(path)) return {};
+  /** @type {unknown} */
+  const lock = JSON.parse(readFileSync(path, 'utf8'));
+  return /** @type {{packages: Packages}} */ (lock).packages;
+}
