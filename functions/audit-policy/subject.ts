@@ -1,0 +1,18 @@
+import { type Operator, operators } from '../../schemas/resources/openshift.ts';
+import type { Context } from '../../shared/controller/reconciler.ts';
+import type { KubernetesEvent } from '../../shared/writes/events.ts';
+import type { Settings } from './settings.ts';
+
+/** A pass, with the operator resource that it reports on. */
+export interface Subject extends Context<Settings> {
+  readonly operator: Operator;
+}
+
+/** A function has no Deployment to attach Events to, so they go on the operator resource. */
+export function announce(
+  { emit, operator, settings }: Subject,
+  event: Pick<KubernetesEvent, 'type' | 'reason' | 'message' | 'occurrence'>,
+): Promise<void> {
+  const source = `${settings.instance}-operator-audit-policy-controller-auditpolicycontroller`;
+  return emit({ ...event, resource: operators(settings.operator), object: operator, source });
+}

@@ -1,0 +1,28 @@
+import { namespaces } from '../../schemas/resources/core.ts';
+import { roles } from '../../schemas/resources/rbac.ts';
+import type { Demo } from '../../shared/controller/demo.ts';
+import { jsonEqual } from '../../shared/support/json.ts';
+import { TEMPLATE_LABEL, TEMPLATE_NAMESPACE, TEMPLATE_VALUE } from './names.ts';
+
+const template = {
+  metadata: { name: 'viewer', namespace: TEMPLATE_NAMESPACE, labels: { [TEMPLATE_LABEL]: TEMPLATE_VALUE } },
+  rules: [{ apiGroups: [''], resources: ['pods'], verbs: ['get', 'list'] }],
+};
+
+export const demo: Demo = {
+  examples: [
+    { resource: namespaces, object: { metadata: { name: 'team-a' } } },
+    { resource: roles, object: template },
+  ],
+  expectation: 'the Role kube-system/viewer has a clone in every other namespace',
+  async hasConverged(read) {
+    const all = await Array.fromAsync(read.listMetadata(namespaces));
+    const copies = await Array.fromAsync(read.list(roles, { name: template.metadata.name }));
+    return copies.filter(({ rules }) => jsonEqual(rules, template.rules)).length === all.length;
+  },
+  suggestions: [
+    'kubectl create namespace team-b',
+    'kubectl delete role viewer -n team-a',
+    'kubectl get roles -A -l loopless.dev/role-clone',
+  ],
+};

@@ -1,0 +1,36 @@
+import { namespaces } from '../../schemas/resources/core.ts';
+import { roles } from '../../schemas/resources/rbac.ts';
+import { done, type Outcome, retrying } from '../../shared/controller/outcome.ts';
+import { count } from '../../shared/support/text.ts';
+import { isLiveTemplate, isTarget } from './classify.ts';
+import { type ClonerContext, converge } from './converge.ts';
+import { TEMPLATE_LABEL, TEMPLATE_NAMESPACE, TEMPLATE_VALUE } from './names.ts';
+import { conflictNote, report } from './report.ts';
+
+/** All templates in one namespace, in a number of requests that does not grow with the cluster. */
+export async function reconcileNamespace(context: ClonerContext, namespace: string): Promise<Outcome> {
+  const labelSelector = `${TEMPLATE_LABEL}=${TEMPLATE_VALUE}`;
+  const [object, present] = await Promise.all([
+    context.read.get(namespaces, { name: namespace }),
+    Array.fromAsync(context.read.list(roles, { namespace })),
+  ]);
+  if (!object) return done('the namespace does not exist');
+  if (!isTarget(object)) return done('this namespace gets no clones');
+
+  const labelled = await Array.fromAsync(
+    context.read.list(roles, { namespace: TEMPLATE_NAMESPACE, labelSelector }),
+  );
+  const visits = await Promise.all(
+    labelled.filter(isLiveTemplate).map(async (source) => {
+      const { name } = source.metadata;
+      const role = present.find(({ metadata }) => metadata.name === name);
+      const result = await converge(context, { name, source, place: { namespace, isTarget: true, role } });
+      return { result, failure: await report(context, source, [result]) };
+    }),
+  );
+  const failures = visits.flatMap(({ failure }) => failure ?? []);
+  if (failures.length > 0) return retrying(failures.join('; '));
+  return done(
+    `in step with ${count(visits.length, 'template')}${conflictNote(visits.map(({ result }) => result))}`,
+  );
+}
