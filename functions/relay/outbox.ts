@@ -1,0 +1,80 @@
+import type { Trigger } from '../../schemas/progress.ts';
+import { describeWork, type Work, workId } from '../../shared/controller/keys.ts';
+import type { Publish } from '../../shared/events/publisher.ts';
+import type { Logger } from '../../shared/logging/logger.ts';
+import { continueTrace } from '../../shared/logging/trace.ts';
+
+/** So one key causes at most four events a second, however fast its object changes. */
+export const MERGE_WINDOW_MS = 250;
+
+export interface Hint {
+  readonly work: Work;
+  readonly trigger: Trigger;
+  /** For the log: what made the relay send it. */
+  readonly cause: string;
+}
+
+interface Window {
+  readonly timer: NodeJS.Timeout;
+  merged?: { hint: Hint; readonly sent: PromiseWithResolvers<void> };
+}
+
+/** Publishes the first hint for a key at once, and merges those that follow within a window into one. */
+export class Outbox {
+  readonly #publish: Publish;
+  readonly #log: Logger;
+  readonly #windows = new Map<string, Window>();
+  readonly #inFlight = new Set<Promise<unknown>>();
+  #published = 0;
+
+  constructor(publish: Publish, log: Logger) {
+    this.#publish = publish;
+    this.#log = log;
+  }
+
+  get published(): number {
+    return this.#published;
+  }
+
+  /** Resolves when Pub/Sub has accepted an event that was published after this call. */
+  send(hint: Hint): Promise<void> {
+    const id = workId(hint.work);
+    const window = this.#windows.get(id);
+    if (!window) {
+      this.#windows.set(id, { timer: setTimeout(() => this.#endWindow(id), MERGE_WINDOW_MS) });
+      return this.#publishNow(hint);
+    }
+    window.merged ??= { hint, sent: Promise.withResolvers() };
+    // A function drops a timer that is no longer due, so a timer must never stand in for a change.
+    if (hint.trigger !== 'timer') window.merged.hint = hint;
+    return window.merged.sent.promise;
+  }
+
+  /** Sends what is still merging, and waits: an instance gets no CPU after it has answered. */
+  async close(): Promise<void> {
+    while (this.#windows.size > 0) for (const id of [...this.#windows.keys()]) this.#endWindow(id);
+    await Promise.all(this.#inFlight);
+  }
+
+  #endWindow(id: string): void {
+    const { timer, merged } = this.#windows.get(id) ?? {};
+    clearTimeout(timer);
+    this.#windows.delete(id);
+    merged?.sent.resolve(this.send(merged.hint));
+  }
+
+  #publishNow({ work, trigger, cause }: Hint): Promise<void> {
+    const trace = continueTrace();
+    const { cluster, controller, key } = work;
+    const log = this.#log.with({ trace, labels: { cluster, controller } });
+    const sent = this.#publish(work, trigger, trace).then(() => {
+      this.#published++;
+      log.info(`${describeWork(work)} queued: ${cause}`, { event: 'queued', key, trigger });
+    });
+    const settled: Promise<unknown> = sent
+      .catch(() => undefined)
+      .finally(() => this.#inFlight.delete(settled));
+    this.#inFlight.add(settled);
+    return sent;
+  }
+}
