@@ -1,0 +1,59 @@
+import { refuseUnsupported, StatusError } from '../grpc.ts';
+import { applyMask, type Fields, ordinal, parseFieldPath, type Value, valueAt } from './values.ts';
+
+interface FieldReference {
+  readonly fieldPath: string;
+}
+
+interface Filter {
+  readonly compositeFilter?: { readonly op: string; readonly filters: readonly Filter[] };
+  readonly fieldFilter?: { readonly field: FieldReference; readonly op: string; readonly value: Value };
+}
+
+export interface StructuredQuery {
+  readonly from: readonly [{ readonly collectionId: string }];
+  readonly where?: Filter;
+  readonly select?: { readonly fields?: readonly FieldReference[] };
+}
+
+type Rank = number | string;
+
+const OPERATORS: Readonly<Record<string, (a: Rank, b: Rank) => boolean>> = {
+  EQUAL: (a, b) => a === b,
+  LESS_THAN: (a, b) => a < b,
+  LESS_THAN_OR_EQUAL: (a, b) => a <= b,
+  GREATER_THAN: (a, b) => a > b,
+  GREATER_THAN_OR_EQUAL: (a, b) => a >= b,
+};
+
+/** Filters and projects the documents of one collection. */
+export function runQuery<T extends { readonly fields: Fields }>(
+  documents: Iterable<T>,
+  query: StructuredQuery,
+): T[] {
+  refuseUnsupported(query, ['from', 'where', 'select']);
+  refuseUnsupported(query.from[0], ['collectionId']);
+  const matches = query.where ? compile(query.where) : () => true;
+  const selected = query.select?.fields?.map(({ fieldPath }) => fieldPath);
+  return [...documents]
+    .filter(({ fields }) => matches(fields))
+    .map((document) =>
+      selected ? { ...document, fields: applyMask({}, document.fields, selected) } : document,
+    );
+}
+
+function compile({ compositeFilter, fieldFilter }: Filter): (fields: Fields) => boolean {
+  if (compositeFilter?.op === 'AND') {
+    const parts = compositeFilter.filters.map(compile);
+    return (fields) => parts.every((matches) => matches(fields));
+  }
+  const compare = fieldFilter && OPERATORS[fieldFilter.op];
+  const wanted = fieldFilter && ordinal(fieldFilter.value);
+  if (!compare || !wanted)
+    throw new StatusError('UNIMPLEMENTED', 'the stand-in does not support this filter');
+  const path = parseFieldPath(fieldFilter.field.fieldPath);
+  return (fields) => {
+    const found = ordinal(valueAt(fields, path) ?? {});
+    return found?.type === wanted.type && compare(found.rank, wanted.rank);
+  };
+}
