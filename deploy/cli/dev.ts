@@ -1,0 +1,85 @@
+import { join, resolve } from 'node:path';
+import type { ClusterConfig } from '../../shared/config/configuration.ts';
+import { defaultConfiguration, readConfigurationFile } from '../configuration-file.ts';
+import { withProgress } from '../launcher/progress.mjs';
+import { findKubernetesPrograms, type KubernetesPrograms } from '../local/programs/kubernetes-programs.ts';
+import { LocalSystem } from '../local/system.ts';
+import { Examples, kubectlSetup } from './examples.ts';
+import { interruption } from './interruption.ts';
+import { Settling } from './settling.ts';
+import { printable, printEntry } from './terminal.ts';
+
+export interface DevOptions {
+  readonly config?: string;
+  readonly dir: string;
+  readonly once?: boolean;
+}
+
+export async function dev(options: DevOptions): Promise<void> {
+  const clusters =
+    options.config === undefined ? defaultConfiguration() : readConfigurationFile(options.config);
+  const programs = hasEmbedded(clusters) ? await findKubernetesPrograms() : undefined;
+  const settling = options.once ? new Settling(clusters) : undefined;
+  const interrupted = interruption();
+  const system = new LocalSystem({
+    directory: resolve(options.dir),
+    clusters,
+    programs,
+    onEntry(entry) {
+      settling?.see(entry);
+      printEntry(entry);
+    },
+  });
+  try {
+    // Being interrupted is how a run without --once is meant to end.
+    const stopped = interrupted.then((status) => (options.once ? status : 0));
+    process.exitCode = await Promise.race([run(system, options, { programs, settling }), stopped]);
+  } finally {
+    await system.stop();
+  }
+}
+
+const hasEmbedded = (clusters: readonly ClusterConfig[]): boolean =>
+  clusters.some(({ connection }) => !connection);
+
+async function run(
+  system: LocalSystem,
+  { config, dir }: DevOptions,
+  { programs, settling }: { programs?: KubernetesPrograms; settling?: Settling },
+): Promise<number> {
+  await withProgress(`Starting ${programs ? 'Kubernetes and ' : ''}the functions`, () => system.deploy());
+  const [plane] = system.planes.values();
+  const examples = config === undefined && plane ? await Examples.create(plane) : undefined;
+  await system.watch();
+
+  const { lines, converged } = examples ? await examples.converge() : { lines: [], converged: true };
+  if (settling) return printVerdict(lines, converged, await settling.settled());
+
+  const setups = [...system.planes].map(
+    ([name, it]) =>
+      `To use the cluster "${name}", in another terminal:\n${indented(kubectlSetup(it, programs?.kubectl))}`,
+  );
+  const paragraphs = [
+    lines.join('\n'),
+    ...setups,
+    examples ? `Then try:\n${indented(examples.suggestions)}` : '',
+    `Loopless is watching. Addresses are in ${join(dir, 'endpoints.json')}, logs in ${join(dir, 'logs.jsonl')}. Ctrl-C stops it.`,
+  ];
+  console.log(`\n${paragraphs.filter(Boolean).join('\n\n')}\n`);
+  return new Promise(() => undefined);
+}
+
+/** Gives the exit status of a run with --once. */
+function printVerdict(
+  lines: readonly string[],
+  examplesConverged: boolean,
+  failures: readonly string[],
+): number {
+  const converged = examplesConverged && failures.length === 0;
+  const verdict = converged ? ['Everything converged.'] : failures.map((it) => `✘ ${printable(it)}`);
+  console.log([...lines, ...verdict].join('\n'));
+  return converged ? 0 : 1;
+}
+
+const indented = (commands: readonly string[]): string =>
+  commands.map((command) => `  ${command}`).join('\n');

@@ -1,0 +1,27 @@
+import { styleText } from 'node:util';
+import type { Severity } from '../../shared/logging/logger.ts';
+import type { LogEntry } from '../local/log-file.ts';
+
+const COLOURS: Readonly<Record<Severity, Parameters<typeof styleText>[0]>> = {
+  DEBUG: 'dim',
+  INFO: 'dim',
+  NOTICE: 'green',
+  WARNING: 'yellow',
+  ERROR: 'red',
+  CRITICAL: 'red',
+};
+
+/** One line for each reconcile, and for whatever needs attention. The rest is in logs.jsonl. */
+export function printEntry({ event, severity, message }: LogEntry): void {
+  if (event !== 'reconciled' && (severity === 'INFO' || severity === 'DEBUG')) return;
+  console.log(`${new Date().toTimeString().slice(0, 8)} ${styleText(COLOURS[severity], printable(message))}`);
+}
+
+/** Object names come from users, and must not steer the terminal or forge a line. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
+export function shellQuote(text: string): string {
+  return /^[-\w./]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+}

@@ -1,0 +1,93 @@
+import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+import { unzipSync } from 'fflate';
+import getPort from 'get-port';
+import { ENTRY_POINT } from '../../../shared/runtime/names.ts';
+import { FRAMEWORK } from '../../build/bundle.ts';
+import { SetupError } from '../../launcher/programs.mjs';
+import type { ProcessGroup, Program } from '../processes/process-group.ts';
+
+const RESTART_MS = 500;
+
+export interface FunctionOptions {
+  readonly name: string;
+  readonly archive: string;
+  /** Where the archive is unpacked. */
+  readonly directory: string;
+  readonly env: NodeJS.ProcessEnv;
+  readonly processes: ProcessGroup;
+  readonly onLine: (line: string) => void;
+}
+
+/** One instance of a function, in its own process. Like Cloud Run, it replaces an instance that dies. */
+export class LocalFunction {
+  readonly #options: FunctionOptions;
+  readonly #port: number;
+  #instance: Program | undefined;
+  #restart: NodeJS.Timeout | undefined;
+
+  private constructor(options: FunctionOptions, port: number) {
+    this.#options = options;
+    this.#port = port;
+  }
+
+  static async deploy(options: FunctionOptions): Promise<LocalFunction> {
+    unpack(options);
+    return new LocalFunction(options, await getPort({ host: '127.0.0.1' }));
+  }
+
+  get url(): string {
+    return `http://127.0.0.1:${this.#port}`;
+  }
+
+  get pid(): number | undefined {
+    return this.#instance?.child.pid;
+  }
+
+  /** `overrides` changes the environment, as a new revision would. */
+  async start(overrides: NodeJS.ProcessEnv = {}): Promise<void> {
+    const { name, directory, env, processes, onLine } = this.#options;
+    const instance = processes.start(process.execPath, [fileURLToPath(new URL('host.ts', import.meta.url))], {
+      cwd: directory,
+      env: { ...env, FUNCTION_TARGET: ENTRY_POINT, PORT: String(this.#port), K_SERVICE: name, ...overrides },
+      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+    });
+    this.#instance = instance;
+    const { child, exited } = instance;
+    for (const input of [child.stdout, child.stderr])
+      if (input) createInterface({ input }).on('line', onLine);
+
+    await new Promise<void>((resolve, reject) => {
+      child.once('message', () => resolve());
+      void exited.then(() => reject(new SetupError(`the function ${name} did not start; its log says why.`)));
+    });
+    void exited.then(() => {
+      if (this.#instance !== instance) return;
+      onLine(`${name} stopped unexpectedly and is being restarted`);
+      this.#restart = setTimeout(() => {
+        this.start(overrides).catch((error: unknown) => onLine(String(error)));
+      }, RESTART_MS);
+    });
+  }
+
+  async stop(): Promise<void> {
+    const instance = this.#instance;
+    this.#instance = undefined;
+    clearTimeout(this.#restart);
+    await instance?.kill();
+  }
+}
+
+function unpack({ archive, directory }: FunctionOptions): void {
+  rmSync(directory, { recursive: true, force: true });
+  mkdirSync(join(directory, 'node_modules/@google-cloud'), { recursive: true });
+  for (const [file, content] of Object.entries(unzipSync(readFileSync(archive)))) {
+    writeFileSync(join(directory, file), content);
+  }
+  // In place of the `npm ci` that Cloud Functions runs.
+  const framework = join(createRequire(import.meta.url).resolve(FRAMEWORK), '../../..');
+  symlinkSync(framework, join(directory, 'node_modules', FRAMEWORK));
+}

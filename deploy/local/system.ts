@@ -1,0 +1,168 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { encodeTick } from '../../functions/relay/tick.ts';
+import type { Timing } from '../../schemas/environment.ts';
+import type { ClusterConfig } from '../../shared/config/configuration.ts';
+import { resolveTiming } from '../../shared/config/environment.ts';
+import { RELAY } from '../../shared/runtime/names.ts';
+import { type BuildDescription, buildFunctions, DESCRIPTION_FILE } from '../build/build.ts';
+import { type ControlPlane, startControlPlane } from './cluster/control-plane.ts';
+import { installAccess, installCrds } from './cluster/install.ts';
+import { LocalFunction } from './functions/local-function.ts';
+import { type GoogleServices, PROJECT, startGoogleServices } from './google-services.ts';
+import { type LogEntry, LogFile } from './log-file.ts';
+import { ProcessGroup } from './processes/process-group.ts';
+import type { KubernetesPrograms } from './programs/kubernetes-programs.ts';
+import { waitUntil } from './wait.ts';
+import { type Endpoints, WorkDirectory } from './work-directory.ts';
+
+const TOPIC_PREFIX = 'loopless-';
+
+export interface SystemOptions {
+  readonly directory: string;
+  readonly clusters: readonly ClusterConfig[];
+  /** Needed if any cluster is embedded. */
+  readonly programs?: KubernetesPrograms;
+  /** A folder that `loopless build` has filled. By default the functions are built afresh. */
+  readonly build?: string;
+  readonly timing?: Partial<Timing>;
+  readonly auditPolicy?: string;
+  /** Readies an embedded cluster in place of the CRDs that are generated from our schemas. */
+  readonly installCrds?: (plane: ControlPlane) => Promise<void>;
+  readonly onEntry: (entry: LogEntry) => void;
+}
+
+/** The whole of Loopless on loopback: `deploy` sets it up, `watch` sets it going, and `stop` is always safe. */
+export class LocalSystem {
+  readonly planes = new Map<string, ControlPlane>();
+  readonly functions = new Map<string, LocalFunction>();
+  readonly #options: SystemOptions;
+  readonly #timing: Timing;
+  readonly #directory: WorkDirectory;
+  readonly #log: LogFile;
+  readonly #processes: ProcessGroup;
+  readonly #google: Promise<GoogleServices>;
+  #scheduler: NodeJS.Timeout | undefined;
+  #isWatching = false;
+
+  constructor(options: SystemOptions) {
+    this.#options = options;
+    this.#timing = resolveTiming(options.timing);
+    this.#directory = new WorkDirectory(options.directory);
+    this.#log = new LogFile(join(options.directory, 'logs.jsonl'));
+    this.#processes = new ProcessGroup();
+    this.#google = startGoogleServices();
+  }
+
+  async deploy(): Promise<void> {
+    const { directory, build = join(directory, 'build') } = this.#options;
+    const [google, description, clusters] = await Promise.all([
+      this.#google,
+      this.#options.build ? readDescription(build) : buildFunctions(build),
+      Promise.all(this.#options.clusters.map((cluster) => this.#connected(cluster))),
+    ]);
+    const env = { ...process.env, ...google.env, ...this.#variables(clusters, description) };
+    const listed = clusters.flatMap(({ controllers }) =>
+      controllers.map(({ declaration }) => declaration.name),
+    );
+    const wanted = Object.entries(description.functions).filter(
+      ([name]) => name === RELAY || listed.includes(name),
+    );
+
+    await Promise.all(
+      wanted.map(async ([name, { archive }]) => {
+        const instance = await LocalFunction.deploy({
+          name,
+          archive: join(build, archive),
+          directory: join(directory, 'functions', name),
+          env,
+          processes: this.#processes,
+          onLine: (line) => this.#receive(this.#log.append(name, line)),
+        });
+        this.functions.set(name, instance);
+        await Promise.all([instance.start(), google.route(TOPIC_PREFIX + name, instance.url)]);
+      }),
+    );
+  }
+
+  /** Plays Cloud Scheduler's part, and resolves once the relay is watching. */
+  async watch(): Promise<Endpoints> {
+    const google = await this.#google;
+    const topic = google.pubsub.topic(TOPIC_PREFIX + RELAY);
+    await topic.publishMessage(encodeTick());
+    this.#scheduler = setInterval(() => {
+      // Like a tick that Cloud Scheduler misses, one that fails is made up for by the next.
+      topic.publishMessage(encodeTick()).catch(() => undefined);
+    }, this.#timing.tickSeconds * 1000);
+    await waitUntil('the relay to start watching', () => this.#isWatching);
+
+    const kubeconfigs = this.#options.clusters.flatMap(({ name, connection }) => {
+      const path = this.planes.get(name)?.kubeconfig ?? connection?.kubeconfig;
+      return path === undefined ? [] : [[name, path] as const];
+    });
+    const endpoints = {
+      project: PROJECT,
+      clusters: Object.fromEntries(kubeconfigs),
+      functions: Object.fromEntries([...this.functions].map(([name, { url }]) => [name, url])),
+      topics: Object.fromEntries([...this.functions.keys()].map((name) => [name, TOPIC_PREFIX + name])),
+      ...google.addresses,
+    };
+    this.#directory.announce(endpoints);
+    return endpoints;
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.#scheduler);
+    await Promise.all([...this.functions.values(), ...this.planes.values()].map((part) => part.stop()));
+    await this.#processes.stop();
+    await (await this.#google).stop();
+    this.#log.close();
+    this.#directory.release();
+  }
+
+  /** A cluster that the configuration connects to is used as it is: nothing is installed there. */
+  async #connected(cluster: ClusterConfig): Promise<ClusterConfig> {
+    const { directory, programs, auditPolicy } = this.#options;
+    if (cluster.connection) return cluster;
+    if (!programs) throw new Error('an embedded cluster needs the Kubernetes programs');
+    const plane = await startControlPlane({
+      directory: join(directory, 'clusters', cluster.name),
+      programs,
+      processes: this.#processes,
+      auditPolicy,
+    });
+    this.planes.set(cluster.name, plane);
+    const kubeconfig = await installAccess(plane, cluster.controllers);
+    await (this.#options.installCrds?.(plane) ?? installCrds(plane, cluster.controllers));
+    return { ...cluster, connection: { kubeconfig } };
+  }
+
+  #variables(clusters: readonly ClusterConfig[], { functions }: BuildDescription): NodeJS.ProcessEnv {
+    const document = clusters.map(({ name, connection, controllers }) => {
+      const settings = controllers.map(
+        (it) => [it.declaration.name, { ...it.settings, resyncSeconds: it.resyncSeconds }] as const,
+      );
+      return [name, { ...connection, controllers: Object.fromEntries(settings) }] as const;
+    });
+    const builds = Object.entries(functions).map(([name, { sha256 }]) => [name, sha256] as const);
+    return {
+      NODE_ENV: 'production',
+      LOOPLESS_PROJECT: PROJECT,
+      LOOPLESS_TOPIC_PREFIX: TOPIC_PREFIX,
+      LOOPLESS_CONFIG: JSON.stringify({ clusters: Object.fromEntries(document) }),
+      LOOPLESS_BUILDS: JSON.stringify(Object.fromEntries(builds)),
+      LOOPLESS_TIMING: JSON.stringify(this.#timing),
+      // The local system reads these entries to know how things stand.
+      LOOPLESS_LOG_LEVEL: process.env.LOOPLESS_LOG_LEVEL === 'DEBUG' ? 'DEBUG' : 'INFO',
+    };
+  }
+
+  #receive(entry: LogEntry): void {
+    this.#isWatching ||= entry.event === 'shift-started';
+    this.#options.onEntry(entry);
+  }
+}
+
+function readDescription(build: string): BuildDescription {
+  return JSON.parse(readFileSync(join(build, DESCRIPTION_FILE), 'utf8')) as BuildDescription;
+}

@@ -1,0 +1,65 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../shared/support/errors.ts';
+import { SetupError } from '../launcher/programs.mjs';
+
+/** How other programs find a running local system. */
+export interface Endpoints {
+  readonly project: string;
+  /** The kubeconfig of each cluster that has one. */
+  readonly clusters: Readonly<Record<string, string>>;
+  readonly functions: Readonly<Record<string, string>>;
+  readonly topics: Readonly<Record<string, string>>;
+  readonly pubsub: string;
+  readonly firestore: string;
+  readonly logging: string;
+}
+
+const SUBFOLDERS = ['build', 'clusters', 'functions'];
+
+/** The folder of one running local system. */
+export class WorkDirectory {
+  readonly #owner: string;
+  readonly #endpoints: string;
+
+  /** Fails if another local system is using the folder, or if starting here would overwrite someone's files. */
+  constructor(path: string) {
+    this.#owner = join(path, 'owner.pid');
+    this.#endpoints = join(path, 'endpoints.json');
+    if (existsSync(this.#owner)) {
+      const pid = Number(readFileSync(this.#owner, 'utf8'));
+      if (isRunning(pid))
+        throw new SetupError(`process ${pid} is using ${path}. Stop it, or give another --dir.`);
+    } else {
+      const taken = SUBFOLDERS.find((name) => existsSync(join(path, name)));
+      if (taken) throw new SetupError(`${join(path, taken)} was not made by Loopless. Give another --dir.`);
+    }
+    try {
+      mkdirSync(path, { recursive: true });
+      writeFileSync(this.#owner, String(process.pid));
+    } catch (error) {
+      throw new SetupError(`cannot use ${path} as --dir: ${messageOf(error)}`);
+    }
+    rmSync(this.#endpoints, { force: true });
+  }
+
+  /** In one step, since other programs wait for the file to appear. */
+  announce(endpoints: Endpoints): void {
+    writeFileSync(`${this.#endpoints}.new`, `${JSON.stringify(endpoints, null, 2)}\n`);
+    renameSync(`${this.#endpoints}.new`, this.#endpoints);
+  }
+
+  release(): void {
+    rmSync(this.#endpoints, { force: true });
+    // Emptied and not removed: it also marks the folder as ours.
+    writeFileSync(this.#owner, '');
+  }
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return pid > 0 && process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
