@@ -1,4 +1,4 @@
-import { build } from 'esbuild';
+import { build, type Plugin } from 'esbuild';
 import { RELAY } from '../../shared/runtime/names.ts';
 import { projectRoot } from '../catalog.ts';
 
@@ -11,6 +11,20 @@ export interface Bundle {
   readonly inputs: readonly string[];
 }
 
+/**
+ * KubeConfig takes two helpers from an index that also brings every generated API class, half of the
+ * files that the bundler would read. If a later release takes more from there, the build fails.
+ */
+const withoutGeneratedClients: Plugin = {
+  name: 'without-generated-clients',
+  setup(plugin) {
+    plugin.onLoad({ filter: /@kubernetes.client-node.dist.gen.index\.js$/ }, () => ({
+      contents: `export { createConfiguration } from './configuration.js';
+        export { ServerConfiguration } from './servers.js';`,
+    }));
+  },
+};
+
 export async function bundle(functionName: string): Promise<Bundle> {
   const { outputFiles, metafile } = await build({
     stdin: { contents: entryOf(functionName), resolveDir: projectRoot, sourcefile: 'entry.js' },
@@ -20,6 +34,7 @@ export async function bundle(functionName: string): Promise<Bundle> {
     target: 'node22',
     format: 'cjs',
     external: [FRAMEWORK],
+    plugins: [withoutGeneratedClients],
     // Names and line breaks stay, so that a stack trace still says something.
     minifySyntax: true,
     minifyWhitespace: true,
