@@ -35,6 +35,7 @@ export class Watcher {
   readonly #watch: Watch;
   readonly #host: WatcherHost;
   #whyNoCursor = 'is new, or its settings or build are';
+  #hasReported = false;
 
   constructor(watch: Watch, host: WatcherHost) {
     this.#watch = watch;
@@ -65,7 +66,7 @@ export class Watcher {
     const stored = this.#host.cursor();
     const cursor = stored ?? (await this.#startAfresh(api));
     const events = await openWatch(api, this.#watch, cursor, Math.max(1, this.#timeoutSeconds()));
-    this.#host.report();
+    this.#report();
 
     const queue = new CursorQueue(
       (next) => this.#host.setCursor(next),
@@ -120,12 +121,18 @@ export class Watcher {
 
   /** Gives the seconds that the server asked us to wait. */
   #recover(error: unknown): number {
-    if (this.#host.deadline.remainingMs < MARGIN_MS / 2) return 0;
+    // The end of a shift cuts off any attempt. That is a problem only if none has got anywhere.
+    if (this.#host.deadline.remainingMs < MARGIN_MS / 2 && this.#hasReported) return 0;
     const { code, retryAfterSeconds = 0 } = error instanceof KubernetesError ? error : {};
     if (code === 410) this.#dropCursor('had expired');
-    else this.#host.report(explainAbsentKind(this.#watch.resource, error));
+    else this.#report(explainAbsentKind(this.#watch.resource, error));
     if (code === 404) this.#dropCursor('can run now that its kind is served');
     return retryAfterSeconds;
+  }
+
+  #report(error?: unknown): void {
+    this.#hasReported = true;
+    this.#host.report(error);
   }
 
   #dropCursor(why: string): void {
