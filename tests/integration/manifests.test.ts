@@ -1,0 +1,69 @@
+import { expect, test } from '@jest/globals';
+import { parseAllDocuments } from 'yaml';
+import { loopless } from '../support/cli.ts';
+import { scratchFile } from '../support/scratch.ts';
+
+// That these rules suffice is shown by every other suite, whose functions have no others.
+
+const FLEET = `
+clusters:
+  a: {gke: a.example, controllers: {role-cloner: {}}}
+  b: {gke: b.example, controllers: {audit-policy: {configMap: {namespace: "no", name: policy}}}}
+`;
+
+async function grants(...args) {
+  const { stdout } = await loopless(['manifests', '--config', scratchFile('fleet.yaml', FLEET), ...args]);
+  const manifests = parseAllDocuments(stdout, { version: '1.1' }).map((document) => document.toJS());
+  return manifests.flatMap(({ metadata, rules = [] }) =>
+    rules.map(
+      ({ resources, resourceNames = ['*'], verbs }) =>
+        `${metadata.name} in ${metadata.namespace ?? '*'}: ${verbs} ${resources} ${resourceNames}`,
+    ),
+  );
+}
+
+test('the relay may only list and watch, and the role cloner may not bind', async () => {
+  expect(await grants('--cluster', 'a')).toEqual([
+    'loopless-system:relay in *: list,watch roles *',
+    'loopless-system:relay in *: list,watch namespaces *',
+    'loopless-system:role-cloner in *: get,list namespaces *',
+    'loopless-system:role-cloner in *: get,list,create,patch,delete,escalate roles *',
+    'loopless-system:role-cloner in kube-system: get,create events *',
+  ]);
+});
+
+test('rules follow the settings, and are limited by name wherever RBAC allows', async () => {
+  expect(await grants('--cluster', 'b', '--namespace', 'ops')).toEqual([
+    'ops:relay in *: list,watch apiservers cluster',
+    'ops:relay in *: list,watch kubeapiservers cluster',
+    'ops:relay in no: list,watch configmaps policy',
+    'ops:audit-policy in *: get apiservers cluster',
+    'ops:audit-policy in *: get kubeapiservers cluster',
+    'ops:audit-policy in *: patch kubeapiservers/status cluster',
+    'ops:audit-policy in no: get,patch,delete configmaps policy',
+    'ops:audit-policy in no: create configmaps *',
+    'ops:audit-policy in default: get,create events *',
+  ]);
+});
+
+test.each([
+  [FLEET, [], /give --cluster with one of: a, b/],
+  [FLEET, ['--cluster', 'c'], /no cluster "c"; choose from: a, b/],
+  [
+    'clusters:\n  a:\n    controllers:\n      role-clonr: {}\n',
+    [],
+    /bad\.yaml:4: .*role-clonr is not a known controller; allowed: .*role-cloner/,
+  ],
+])('bad input gets one line and no stack (%#)', async (text, args, message) => {
+  const { status, stdout, stderr } = await loopless([
+    'manifests',
+    '--config',
+    scratchFile('bad.yaml', text),
+    ...args,
+  ]);
+  expect({ status, stdout, lines: stderr.trim().split('\n') }).toEqual({
+    status: 1,
+    stdout: '',
+    lines: [expect.stringMatching(message)],
+  });
+});

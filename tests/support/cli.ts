@@ -1,0 +1,18 @@
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { projectRoot } from '../../deploy/catalog.ts';
+
+export const LOOPLESS = join(projectRoot, 'deploy/launcher/loopless.mjs');
+
+/** Runs a program to its end, whatever its exit status. */
+export function run(program, args, { env, input, ...options } = {}) {
+  return new Promise((resolve) => {
+    const settings = { maxBuffer: 2 ** 28, ...options, env: { ...process.env, ...env } };
+    const child = execFile(program, args, settings, (error, stdout, stderr) =>
+      resolve({ status: error ? (error.code ?? error.signal) : 0, stdout, stderr }),
+    );
+    child.stdin.end(input);
+  });
+}
+
+export const loopless = (args, options) => run(process.execPath, [LOOPLESS, ...args], options);

@@ -1,0 +1,106 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll } from '@jest/globals';
+import pMap from 'p-map';
+import { startControlPlane } from '../../deploy/local/cluster/control-plane.ts';
+import { ProcessGroup } from '../../deploy/local/processes/process-group.ts';
+import { events, namespaces } from '../../schemas/resources/core.ts';
+import { collectionPath, objectPath } from '../../shared/kubernetes/paths.ts';
+import { Reader } from '../../shared/kubernetes/reader.ts';
+import { eventually } from './eventually.ts';
+import { programs, scratchFolder } from './scratch.ts';
+
+export const crds = { apiVersion: 'apiextensions.k8s.io/v1', plural: 'customresourcedefinitions' };
+
+const WRITES = ['create', 'update', 'patch', 'delete', 'deletecollection'];
+
+/** Logs every request that is not the control plane's own or the test's. */
+export const AUDIT_FUNCTIONS = JSON.stringify({
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived'],
+  rules: [{ level: 'None', userGroups: ['system:masters'] }, { level: 'Metadata' }],
+});
+
+/** A real API server, as its administrator sees it. */
+export class Cluster {
+  plane;
+
+  constructor(plane) {
+    this.plane = plane;
+  }
+
+  get api() {
+    return this.plane.api;
+  }
+
+  get(resource, name, namespace) {
+    return new Reader(this.api).get(resource, { name, namespace });
+  }
+
+  list(resource, scope) {
+    return Array.fromAsync(new Reader(this.api).list(resource, scope));
+  }
+
+  create(resource, object) {
+    const { apiVersion, kind } = resource;
+    const path = collectionPath(resource, object.metadata.namespace);
+    return this.api.json({ method: 'POST', path, body: { apiVersion, kind, ...object } });
+  }
+
+  patch(resource, metadata, body, { subresource, fieldManager = 'test' } = {}) {
+    return this.api.json({
+      method: 'PATCH',
+      path: objectPath(resource, metadata, subresource),
+      query: { fieldManager },
+      contentType: 'application/merge-patch+json',
+      body,
+    });
+  }
+
+  delete(resource, name, namespace) {
+    return this.api.json({ method: 'DELETE', path: objectPath(resource, { name, namespace }) });
+  }
+
+  createNamespaces(...names) {
+    return pMap(names, (name) => this.create(namespaces, { metadata: { name } }), { concurrency: 16 });
+  }
+
+  async installCrd(crd) {
+    await this.create(crds, crd);
+    const { group, names, versions } = crd.spec;
+    const { name: version } = versions.find(({ served }) => served);
+    await eventually(() => this.api.json({ path: `/apis/${group}/${version}/${names.plural}` }));
+  }
+
+  async eventsAbout({ metadata }, reason) {
+    const all = await this.list(events, { namespace: metadata.namespace ?? 'default' });
+    return all.filter((it) => it.involvedObject.uid === metadata.uid && it.reason === reason);
+  }
+
+  /** Needs an audit policy. */
+  auditLog() {
+    const lines = readFileSync(join(this.plane.directory, 'audit.log'), 'utf8').split('\n');
+    return lines.slice(0, -1).map((line) => JSON.parse(line));
+  }
+
+  /** Every write that the audit log shows, refused ones included. */
+  writes() {
+    return this.auditLog()
+      .filter(({ verb }) => WRITES.includes(verb))
+      .map(({ verb, requestURI }) => `${verb} ${requestURI}`);
+  }
+}
+
+/** A control plane for one suite, with no functions. */
+export function useCluster(auditPolicy = AUDIT_FUNCTIONS) {
+  const cluster = new Cluster();
+  let processes;
+  beforeAll(async () => {
+    processes = new ProcessGroup();
+    const directory = scratchFolder('cluster');
+    cluster.plane = await startControlPlane({ directory, programs, processes, auditPolicy });
+  });
+  afterAll(() => processes.stop());
+  return cluster;
+}

@@ -1,0 +1,17 @@
+import { mkdtempSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import process from 'node:process';
+import { buildFunctions } from '../../deploy/build/build.ts';
+import { findKubernetesPrograms } from '../../deploy/local/programs/kubernetes-programs.ts';
+
+/** Installs and builds once what every suite needs. The workers learn of it through the environment. */
+export default async function setUp() {
+  const scratch = mkdtempSync(join(tmpdir(), 'loopless-test-'));
+  const [programs] = await Promise.all([findKubernetesPrograms(), buildFunctions(join(scratch, 'build'))]);
+  Object.assign(process.env, {
+    METADATA_SERVER_DETECTION: 'none',
+    LOOPLESS_TEST_SCRATCH: scratch,
+    LOOPLESS_TEST_PROGRAMS: JSON.stringify(programs),
+  });
+}

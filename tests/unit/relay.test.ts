@@ -1,0 +1,117 @@
+import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
+import * as fc from 'fast-check';
+import { CursorQueue } from '../../functions/relay/cursor-queue.ts';
+import { MERGE_WINDOW_MS, Outbox } from '../../functions/relay/outbox.ts';
+import { nextResyncAt } from '../../functions/relay/resync-schedule.ts';
+import { reportHealth } from '../../functions/relay/watch-health.ts';
+import { ExpectedError } from '../../shared/support/errors.ts';
+import { capturedLog } from '../support/log.ts';
+import { holds } from '../support/property.ts';
+
+describe('the outbox', () => {
+  let published, outbox;
+  const send = (name, trigger = 'watch') =>
+    outbox.send({
+      work: { cluster: 'c', controller: 'k', key: { kind: 'Role', name } },
+      trigger,
+      cause: 'test',
+    });
+
+  beforeEach(() => {
+    jest.useFakeTimers();
+    published = [];
+    outbox = new Outbox(
+      async ({ key }, trigger) => void published.push(`${key.name} ${trigger}`),
+      capturedLog().log,
+    );
+  });
+  afterEach(() => jest.useRealTimers());
+
+  test('sends the first event for a key at once, and merges the rest of its burst into one', async () => {
+    const sent = Promise.all([send('a'), send('a'), send('a'), send('b')]);
+    expect(published).toEqual(['a watch', 'b watch']);
+    await jest.advanceTimersByTimeAsync(MERGE_WINDOW_MS * 3);
+    await sent;
+    expect(published).toEqual(['a watch', 'b watch', 'a watch']);
+  });
+
+  test.each([
+    ['watch', 'timer'],
+    ['timer', 'watch'],
+  ])('never lets a timer stand in for a change (%s, then %s)', async (first, second) => {
+    const sent = Promise.all([send('a', 'timer'), send('a', first), send('a', second)]);
+    await outbox.close();
+    await sent;
+    expect(published).toEqual(['a timer', 'a watch']);
+  });
+
+  test('tells every merged sender of a failure', async () => {
+    outbox = new Outbox(() => Promise.reject(new Error('down')), capturedLog().log);
+    const results = Promise.allSettled([send('a'), send('a'), send('a')]);
+    await outbox.close();
+    expect((await results).map(({ status }) => status)).toEqual(['rejected', 'rejected', 'rejected']);
+  });
+});
+
+test('a cursor never passes an event that Pub/Sub has not accepted, in whatever order the answers come', () =>
+  holds(
+    fc.property(
+      fc.scheduler(),
+      fc.array(fc.constantFrom('accepted', 'accepted', 'dropped', 'failed')),
+      async (s, fates) => {
+        const passed = [];
+        const answered = new Set();
+        const queue = new CursorQueue(
+          (cursor) =>
+            passed.push([Number(cursor), fates[cursor] === 'dropped' || answered.has(Number(cursor))]),
+          () => undefined,
+        );
+        for (const [index, fate] of fates.entries()) {
+          const answer = () =>
+            fate === 'failed' ? Promise.reject(new Error('down')) : void answered.add(index);
+          await queue.add(
+            String(index),
+            fate === 'dropped' ? undefined : s.schedule(Promise.resolve()).then(answer),
+          );
+        }
+        const drained = await s.waitFor(
+          queue.drain().then(
+            () => true,
+            () => false,
+          ),
+        );
+
+        const safe = fates.includes('failed') ? fates.indexOf('failed') : fates.length;
+        expect(passed).toEqual(Array.from({ length: safe }, (_, index) => [index, true]));
+        expect(drained).toBe(!fates.includes('failed'));
+      },
+    ),
+  ));
+
+describe('periodic resyncs', () => {
+  test('come once in each period, whenever they are asked for', () =>
+    holds(
+      fc.property(fc.string(), fc.integer({ min: 1, max: 604_800 }), fc.nat(2e9), (cluster, seconds, now) => {
+        const next = nextResyncAt(cluster, seconds, now);
+        expect(next > now && next <= now + seconds * 1000).toBe(true);
+        expect(nextResyncAt(cluster, seconds, next)).toBe(next + seconds * 1000);
+      }),
+    ));
+
+  test('are spread over the period for a fleet', () => {
+    const minutes = Array.from({ length: 200 }, (_, index) =>
+      Math.floor(nextResyncAt(`c-${index}`, 3600, 0) / 60_000),
+    );
+    expect(new Set(minutes).size).toBeGreaterThan(50);
+  });
+});
+
+test('a problem that watches share is logged when it begins and when it ends', () => {
+  const { log, entries } = capturedLog();
+  const state = { cluster: 'c', problems: {}, log };
+  for (const id of ['a', 'b', 'a']) reportHealth(state, id, new ExpectedError('refused'));
+  reportHealth(state, 'a', undefined);
+  expect(entries.map(({ event }) => event)).toEqual(['watch-down']);
+  reportHealth(state, 'b', undefined);
+  expect(entries.map(({ event }) => event)).toEqual(['watch-down', 'watch-up']);
+});

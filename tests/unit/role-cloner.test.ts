@@ -1,0 +1,87 @@
+import { expect, test } from '@jest/globals';
+import * as fc from 'fast-check';
+import { classify } from '../../functions/role-cloner/classify.ts';
+import { decide, withDesiredFinalizer } from '../../functions/role-cloner/decide.ts';
+import { holds } from '../support/property.ts';
+import { FINALIZER, MARKER, OLD_FINALIZER, rulesFor, template, TEMPLATE_LABELS } from '../support/roles.ts';
+
+const settings = { finalizer: FINALIZER, ignoredLabels: ['tracked'] };
+
+const labels = fc.record(
+  {
+    component: fc.constantFrom('userClusterRole', 'other'),
+    [MARKER]: fc.constantFrom('true', 'false'),
+    tracked: fc.constantFrom('a', 'b'),
+    constructor: fc.constantFrom('a', ''),
+  },
+  { requiredKeys: [] },
+);
+const anyRole = fc.record({
+  metadata: fc.record(
+    {
+      name: fc.constant('viewer'),
+      labels,
+      annotations: fc.record({
+        'loopless.dev/copied-labels': fc.constantFrom('', 'constructor', 'tracked,gone'),
+      }),
+      finalizers: fc.subarray([FINALIZER, OLD_FINALIZER, 'example.com/other']),
+      deletionTimestamp: fc.constantFrom(undefined, undefined, '2026-01-01T00:00:00Z'),
+      ownerReferences: fc.array(fc.record({ controller: fc.boolean() }), { maxLength: 1 }),
+    },
+    { requiredKeys: ['name', 'labels'] },
+  ),
+  rules: fc.constantFrom(null, [], rulesFor('pods'), rulesFor('secrets')),
+});
+const maybeRole = fc.option(anyRole, { nil: undefined });
+const place = (role) => ({ namespace: 'team-a', isTarget: true, role });
+
+test('one step converges any Role under any source', () =>
+  holds(
+    fc.property(maybeRole, maybeRole, (source, role) => {
+      const step = decide(source, place(role), settings);
+      const after = step.action === 'delete' ? undefined : (step.desired ?? role);
+      expect(decide(source, place(after), settings).action).toBe(
+        step.action === 'conflict' ? 'conflict' : 'none',
+      );
+      if (step.desired) expect(step.desired.rules ?? []).toEqual(source.rules ?? []);
+    }),
+    2000,
+  ));
+
+test("a Role with neither our marker nor Kubermatic's label is never written", () =>
+  holds(
+    fc.property(maybeRole, anyRole, (source, role) => {
+      const { component, [MARKER]: marker } = role.metadata.labels;
+      fc.pre(marker !== 'true' && component !== 'userClusterRole');
+      expect(['none', 'conflict']).toContain(decide(source, place(role), settings).action);
+    }),
+  ));
+
+const labelled = (metadata) => ({ metadata: { name: 'viewer', labels: TEMPLATE_LABELS, ...metadata } });
+
+test.each([
+  ['marked, with no source', { metadata: { labels: { [MARKER]: 'true' } } }, undefined, 'ours'],
+  ['labelled, under a template', labelled(), template('viewer'), 'upstream'],
+  [
+    'labelled, under a former template',
+    labelled(),
+    { metadata: { finalizers: [OLD_FINALIZER] } },
+    'upstream',
+  ],
+  ['labelled, with no source', labelled(), undefined, 'foreign'],
+  ['labelled, under a plain Role', labelled(), { metadata: {} }, 'foreign'],
+  [
+    'labelled, but with a controller',
+    labelled({ ownerReferences: [{ controller: true }] }),
+    template('viewer'),
+    'foreign',
+  ],
+])('a Role that is %s', (_, role, source, expected) => {
+  expect(classify(role, source)).toBe(expected);
+});
+
+test('beside an older Kubermatic, a template holds the old finalizer and not the new', () => {
+  const source = template('viewer', { finalizers: ['example.com/other', FINALIZER] });
+  const { metadata } = withDesiredFinalizer(source, { finalizer: OLD_FINALIZER });
+  expect(metadata.finalizers).toEqual(['example.com/other', OLD_FINALIZER]);
+});
