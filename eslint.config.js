@@ -43,11 +43,13 @@ export default defineConfig(
     'schemas/ imports no other folder.',
   ),
   layer(['shared/**'], outside('functions', 'deploy', 'tests'), 'shared/ imports only schemas/.'),
-  layer(
-    ['functions/*/**'],
-    '^\\.\\./(?!(\\.\\./)+(shared|schemas)/)|^\\./(.*/)?demo\\.ts$',
-    'A controller imports only its own folder, shared/ and schemas/, and never a demo.',
-    ['functions/relay/**'],
+  ...[1, 2, 3].map((depth) =>
+    layer(
+      [`functions/${'*/'.repeat(depth)}*`],
+      `^(\\.\\./){${depth}}(?!\\.\\./(shared|schemas)/)|^(?!.*/shared/).*/demo\\.ts$`,
+      'A controller imports only its own folder, shared/ and schemas/, and never a demo.',
+      ['functions/relay/**'],
+    ),
   ),
   layer(
     ['functions/relay/**'],

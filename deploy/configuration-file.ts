@@ -6,10 +6,11 @@ import {
   type ClusterConfig,
   ConfigurationError,
   resolveConfiguration,
+  warningsAbout,
 } from '../shared/config/configuration.ts';
 import { codeOf, messageOf } from '../shared/support/errors.ts';
 import { formatProblem, type Problem } from '../shared/support/validate.ts';
-import { declarations } from './catalog.ts';
+import { declarations, loadDemo } from './catalog.ts';
 
 const SIZE_LIMIT = 1024 * 1024;
 
@@ -27,10 +28,19 @@ export function resolveClusters(
 
 const plainRefusal = (problem: Problem): Error => new ConfigurationError(formatProblem(problem));
 
-/** One embedded cluster with every controller. */
-export function defaultConfiguration(): ClusterConfig[] {
-  const controllers = Object.fromEntries(declarations.map(({ name }) => [name, {}]));
-  return resolveClusters({ clusters: { local: { controllers } } });
+/** One embedded cluster with every controller, set up for its example. */
+export async function defaultConfiguration(): Promise<ClusterConfig[]> {
+  const controllers = await Promise.all(
+    declarations.map(async (it) => [it.name, (await loadDemo(it)).settings ?? {}] as const),
+  );
+  return resolveClusters({ clusters: { local: { controllers: Object.fromEntries(controllers) } } });
+}
+
+/** What a command works on: the file that it was given, or else the default. */
+export async function loadConfiguration(file: string | undefined): Promise<ClusterConfig[]> {
+  const clusters = file === undefined ? await defaultConfiguration() : readConfigurationFile(file);
+  for (const warning of warningsAbout(clusters)) process.stderr.write(`loopless: warning: ${warning}\n`);
+  return clusters;
 }
 
 /** Reads YAML or JSON. Every error names the file and, where it can, the line. */

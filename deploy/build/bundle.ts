@@ -1,14 +1,63 @@
+import { basename } from 'node:path';
 import { build, type Plugin } from 'esbuild';
-import { RELAY } from '../../shared/runtime/names.ts';
-import { projectRoot } from '../catalog.ts';
+import { folderOf, type FunctionEntry, projectRoot } from '../catalog.ts';
 
 /** Cloud Functions starts the framework itself, and a function must register with that very copy. */
 export const FRAMEWORK = '@google-cloud/functions-framework';
 
-export interface Bundle {
-  readonly code: Uint8Array;
-  /** The files that went into it, relative to the project. */
-  readonly inputs: readonly string[];
+/** One self-contained bundle for each function, by name. One run reads the libraries once for all of them. */
+export async function bundle(functions: readonly FunctionEntry[]): Promise<Map<string, Uint8Array>> {
+  const { outputFiles } = await build({
+    entryPoints: Object.fromEntries(functions.map(({ name }) => [name, `entry:${name}`])),
+    outdir: 'unwritten',
+    absWorkingDir: projectRoot,
+    bundle: true,
+    platform: 'node',
+    target: 'node22',
+    format: 'cjs',
+    external: [FRAMEWORK],
+    plugins: [generatedEntries(functions), withoutGeneratedClients],
+    // Names and line breaks stay, so that a stack trace still says something.
+    minifySyntax: true,
+    minifyWhitespace: true,
+    lineLimit: 200,
+    legalComments: 'eof',
+    write: false,
+    logLevel: 'silent',
+  });
+  return new Map(outputFiles.map(({ path, contents }) => [basename(path, '.js'), contents]));
+}
+
+function generatedEntries(functions: readonly FunctionEntry[]): Plugin {
+  const sources = new Map(functions.map((it) => [`entry:${it.name}`, entrySource(it)]));
+  return {
+    name: 'generated-entries',
+    setup(plugin) {
+      plugin.onResolve({ filter: /^entry:/ }, ({ path }) => ({ path, namespace: 'entry' }));
+      plugin.onLoad({ filter: /^/, namespace: 'entry' }, ({ path }) => ({
+        contents: sources.get(path),
+        resolveDir: projectRoot,
+      }));
+    },
+  };
+}
+
+// A controller's entry does not go through the list, so that no other controller ends up in its archive.
+function entrySource({ name, declaration, companion }: FunctionEntry): string {
+  if (!declaration) return `import './functions/relay/main.ts';`;
+  const folder = `./functions/${folderOf(declaration)}`;
+  const common = `
+    import * as exported from '${folder}/declaration.ts';
+    const declaration = Object.values(exported).find((it) => it.name === '${declaration.name}' && it.watches);`;
+  return companion
+    ? `${common}
+      import { createHandler } from '${folder}/${companion.module}';
+      import { serveCompanion } from './shared/runtime/serve-companion.ts';
+      serveCompanion(declaration, declaration.companions.find((it) => it.name === '${name}'), createHandler);`
+    : `${common}
+      import { reconcile } from '${folder}/reconciler.ts';
+      import { serveController } from './shared/reconcile/serve-controller.ts';
+      serveController(declaration, reconcile);`;
 }
 
 /**
@@ -24,38 +73,3 @@ const withoutGeneratedClients: Plugin = {
     }));
   },
 };
-
-export async function bundle(functionName: string): Promise<Bundle> {
-  const { outputFiles, metafile } = await build({
-    stdin: { contents: entryOf(functionName), resolveDir: projectRoot, sourcefile: 'entry.js' },
-    absWorkingDir: projectRoot,
-    bundle: true,
-    platform: 'node',
-    target: 'node22',
-    format: 'cjs',
-    external: [FRAMEWORK],
-    plugins: [withoutGeneratedClients],
-    // Names and line breaks stay, so that a stack trace still says something.
-    minifySyntax: true,
-    minifyWhitespace: true,
-    lineLimit: 200,
-    legalComments: 'eof',
-    write: false,
-    metafile: true,
-    logLevel: 'silent',
-  });
-  return {
-    code: Buffer.concat(outputFiles.map(({ contents }) => contents)),
-    inputs: Object.keys(metafile.inputs),
-  };
-}
-
-// A controller's entry does not go through the list, so that no other controller ends up in its archive.
-function entryOf(name: string): string {
-  if (name === RELAY) return `import './functions/relay/main.ts';`;
-  return `
-    import * as declarations from './functions/${name}/declaration.ts';
-    import { reconcile } from './functions/${name}/reconciler.ts';
-    import { serveController } from './shared/reconcile/serve-controller.ts';
-    serveController(Object.values(declarations).find((it) => it.name === '${name}' && it.watches), reconcile);`;
-}

@@ -1,7 +1,8 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ExpectedError, messageOf } from '../../shared/support/errors.ts';
-import { buildFunctions, DESCRIPTION_FILE } from '../build/build.ts';
+import { buildFunctions } from '../build/build.ts';
+import { DESCRIPTION_FILE } from '../build/description.ts';
 
 export async function build({ out }: { readonly out: string }): Promise<void> {
   try {

@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path';
 import type { ClusterConfig } from '../../shared/config/configuration.ts';
-import { defaultConfiguration, readConfigurationFile } from '../configuration-file.ts';
+import { loadConfiguration } from '../configuration-file.ts';
 import { withProgress } from '../launcher/progress.mjs';
 import { findKubernetesPrograms, type KubernetesPrograms } from '../local/programs/kubernetes-programs.ts';
 import { LocalSystem } from '../local/system.ts';
@@ -16,8 +16,7 @@ export interface DevOptions {
 }
 
 export async function dev(options: DevOptions): Promise<void> {
-  const clusters =
-    options.config === undefined ? defaultConfiguration() : readConfigurationFile(options.config);
+  const clusters = await loadConfiguration(options.config);
   const programs = hasEmbedded(clusters) ? await findKubernetesPrograms() : undefined;
   const settling = options.once ? new Settling(clusters) : undefined;
   const interrupted = interruption();
@@ -49,7 +48,10 @@ async function run(
 ): Promise<number> {
   await withProgress(`Starting ${programs ? 'Kubernetes and ' : ''}the functions`, () => system.deploy());
   const [plane] = system.planes.values();
-  const examples = config === undefined && plane ? await Examples.create(plane) : undefined;
+  const examples =
+    config === undefined && plane
+      ? await Examples.create(plane, (await system.google).addresses.logging)
+      : undefined;
   await system.watch();
 
   const { lines, converged } = examples ? await examples.converge() : { lines: [], converged: true };

@@ -1,44 +1,50 @@
 import { dirname } from 'node:path';
-import type { Demo } from '../../shared/controller/demo.ts';
-import { collectionPath } from '../../shared/kubernetes/paths.ts';
+import type { KubernetesObject, Resource } from '../../schemas/resources/object.ts';
+import type { Demo, Stage } from '../../shared/controller/demo.ts';
+import type { KubernetesApi } from '../../shared/kubernetes/api.ts';
+import { collectionPath, objectPath } from '../../shared/kubernetes/paths.ts';
 import { Reader } from '../../shared/kubernetes/reader.ts';
 import { declarations, loadDemo } from '../catalog.ts';
 import { findProgram, searchPath } from '../launcher/programs.mjs';
 import type { ControlPlane } from '../local/cluster/control-plane.ts';
+import { PROJECT } from '../local/google-services.ts';
 import { waitUntil } from '../local/wait.ts';
 import { shellQuote } from './terminal.ts';
 
+interface Example {
+  readonly name: string;
+  readonly demo: Demo;
+  readonly hasConverged: () => Promise<boolean>;
+}
+
 /** Each controller's demo, in the embedded cluster of a run without a configuration. */
 export class Examples {
-  readonly #plane: ControlPlane;
-  readonly #demos: ReadonlyMap<string, Demo>;
+  readonly #examples: readonly Example[];
 
-  private constructor(plane: ControlPlane, demos: ReadonlyMap<string, Demo>) {
-    this.#plane = plane;
-    this.#demos = demos;
+  private constructor(examples: readonly Example[]) {
+    this.#examples = examples;
   }
 
-  static async create(plane: ControlPlane): Promise<Examples> {
-    const demos = new Map(
-      await Promise.all(declarations.map(async (it) => [it.name, await loadDemo(it)] as const)),
-    );
-    for (const { resource, object } of [...demos.values()].flatMap(({ examples }) => examples)) {
-      const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
-      await plane.api.json({
-        method: 'POST',
-        path: collectionPath(resource, object.metadata.namespace),
-        body,
-      });
+  static async create({ api }: ControlPlane, logging: string): Promise<Examples> {
+    const stage: Stage = {
+      read: new Reader(api),
+      create: (resource, object) => createWithStatus(api, resource, object),
+      project: PROJECT,
+      logging,
+    };
+    const examples: Example[] = [];
+    for (const declaration of declarations) {
+      const demo = await loadDemo(declaration);
+      examples.push({ name: declaration.name, demo, hasConverged: await demo.start(stage) });
     }
-    return new Examples(plane, demos);
+    return new Examples(examples);
   }
 
   /** Gives a line for each, and whether all converged. */
   async converge(): Promise<{ lines: string[]; converged: boolean }> {
-    const read = new Reader(this.#plane.api);
     const results = await Promise.all(
-      [...this.#demos].map(async ([name, demo]) => {
-        const converged = await waitUntil(name, () => demo.hasConverged(read), 60).then(
+      this.#examples.map(async ({ name, demo, hasConverged }) => {
+        const converged = await waitUntil(name, hasConverged, 60).then(
           () => true,
           () => false,
         );
@@ -49,8 +55,21 @@ export class Examples {
   }
 
   get suggestions(): string[] {
-    return [...this.#demos.values()].flatMap(({ suggestions }) => suggestions);
+    return this.#examples.flatMap(({ demo }) => demo.suggestions);
   }
+}
+
+async function createWithStatus(
+  api: KubernetesApi,
+  resource: Resource,
+  object: KubernetesObject,
+): Promise<void> {
+  const { metadata, status } = object;
+  const body = { apiVersion: resource.apiVersion, kind: resource.kind, ...object };
+  await api.json({ method: 'POST', path: collectionPath(resource, metadata.namespace), body });
+  if (status === undefined) return;
+  const path = objectPath(resource, metadata, 'status');
+  await api.json({ method: 'PATCH', path, contentType: 'application/merge-patch+json', body: { status } });
 }
 
 /** The commands that point kubectl at an embedded cluster. */

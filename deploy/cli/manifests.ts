@@ -2,7 +2,7 @@ import { stringify } from 'yaml';
 import { dnsLabel } from '../../schemas/common.ts';
 import { ConfigurationError } from '../../shared/config/configuration.ts';
 import { validate } from '../../shared/support/validate.ts';
-import { defaultConfiguration, readConfigurationFile } from '../configuration-file.ts';
+import { loadConfiguration } from '../configuration-file.ts';
 import { accessManifests } from '../manifests/rbac.ts';
 
 export interface ManifestsOptions {
@@ -11,9 +11,9 @@ export interface ManifestsOptions {
   readonly namespace: string;
 }
 
-export function manifests({ config, cluster, namespace }: ManifestsOptions): void {
+export async function manifests({ config, cluster, namespace }: ManifestsOptions): Promise<void> {
   validate(dnsLabel, namespace, ({ message }) => new ConfigurationError(`--namespace ${message}`));
-  const clusters = config === undefined ? defaultConfiguration() : readConfigurationFile(config);
+  const clusters = await loadConfiguration(config);
   const names = clusters.map(({ name }) => name).join(', ');
   const texts = clusters
     .filter(({ name }) => cluster === undefined || name === cluster)

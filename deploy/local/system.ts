@@ -1,22 +1,25 @@
+import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import getPort from 'get-port';
 import { encodeTick } from '../../functions/relay/tick.ts';
 import type { Timing } from '../../schemas/environment.ts';
 import type { ClusterConfig } from '../../shared/config/configuration.ts';
 import { resolveTiming } from '../../shared/config/environment.ts';
 import { RELAY } from '../../shared/runtime/names.ts';
-import { type BuildDescription, buildFunctions, DESCRIPTION_FILE } from '../build/build.ts';
+import { buildFunctions } from '../build/build.ts';
+import { type BuildDescription, DESCRIPTION_FILE } from '../build/description.ts';
+import { type FunctionEntry, functionsOf } from '../catalog.ts';
 import { type ControlPlane, startControlPlane } from './cluster/control-plane.ts';
 import { installAccess, installCrds } from './cluster/install.ts';
-import { LocalFunction } from './functions/local-function.ts';
+import { LocalFunction, urlOf } from './functions/local-function.ts';
+import { commonVariables, identityOf, TOPIC_PREFIX } from './functions/variables.ts';
 import { type GoogleServices, PROJECT, startGoogleServices } from './google-services.ts';
 import { type LogEntry, LogFile } from './log-file.ts';
 import { ProcessGroup } from './processes/process-group.ts';
 import type { KubernetesPrograms } from './programs/kubernetes-programs.ts';
 import { waitUntil } from './wait.ts';
 import { type Endpoints, WorkDirectory } from './work-directory.ts';
-
-const TOPIC_PREFIX = 'loopless-';
 
 export interface SystemOptions {
   readonly directory: string;
@@ -36,12 +39,13 @@ export interface SystemOptions {
 export class LocalSystem {
   readonly planes = new Map<string, ControlPlane>();
   readonly functions = new Map<string, LocalFunction>();
+  readonly google: Promise<GoogleServices>;
   readonly #options: SystemOptions;
   readonly #timing: Timing;
   readonly #directory: WorkDirectory;
   readonly #log: LogFile;
   readonly #processes: ProcessGroup;
-  readonly #google: Promise<GoogleServices>;
+  readonly #topics: Record<string, string> = {};
   #scheduler: NodeJS.Timeout | undefined;
   #isWatching = false;
 
@@ -51,43 +55,53 @@ export class LocalSystem {
     this.#directory = new WorkDirectory(options.directory);
     this.#log = new LogFile(join(options.directory, 'logs.jsonl'));
     this.#processes = new ProcessGroup();
-    this.#google = startGoogleServices();
+    this.google = startGoogleServices();
   }
 
   async deploy(): Promise<void> {
     const { directory, build = join(directory, 'build') } = this.#options;
-    const [google, description, clusters] = await Promise.all([
-      this.#google,
-      this.#options.build ? readDescription(build) : buildFunctions(build),
+    const functions = functionsOf(
+      this.#options.clusters.flatMap((it) => it.controllers).map((it) => it.declaration),
+    );
+    const [google, description, clusters, placed] = await Promise.all([
+      this.google,
+      this.#options.build ? readDescription(build) : buildFunctions(build, { functions, compress: false }),
       Promise.all(this.#options.clusters.map((cluster) => this.#connected(cluster))),
+      Promise.all(functions.map(withAddress)),
     ]);
-    const env = { ...process.env, ...google.env, ...this.#variables(clusters, description) };
-    const listed = clusters.flatMap(({ controllers }) =>
-      controllers.map(({ declaration }) => declaration.name),
+    const companions = Object.fromEntries(
+      placed
+        .filter(({ companion }) => companion)
+        .map((it) => [it.name, { url: urlOf(it), callerIdentity: identityOf(`${it.name}-caller`) }]),
     );
-    const wanted = Object.entries(description.functions).filter(
-      ([name]) => name === RELAY || listed.includes(name),
-    );
+    const common = commonVariables({ clusters, description, timing: this.#timing, companions });
 
     await Promise.all(
-      wanted.map(async ([name, { archive }]) => {
-        const instance = await LocalFunction.deploy({
+      placed.map(async ({ name, companion, port, secretPath }) => {
+        const own = { LOOPLESS_IDENTITY: identityOf(name), LOOPLESS_SECRET_PATH: secretPath };
+        const instance = new LocalFunction({
           name,
-          archive: join(build, archive),
+          port,
+          secretPath,
+          archive: join(build, `${name}.zip`),
           directory: join(directory, 'functions', name),
-          env,
+          env: { ...process.env, ...google.env, ...common, ...own },
           processes: this.#processes,
           onLine: (line) => this.#receive(this.#log.append(name, line)),
         });
         this.functions.set(name, instance);
-        await Promise.all([instance.start(), google.route(TOPIC_PREFIX + name, instance.url)]);
+        if (!companion) this.#topics[name] = TOPIC_PREFIX + name;
+        await Promise.all([
+          instance.start(),
+          companion ? undefined : google.route(TOPIC_PREFIX + name, instance.url),
+        ]);
       }),
     );
   }
 
   /** Plays Cloud Scheduler's part, and resolves once the relay is watching. */
   async watch(): Promise<Endpoints> {
-    const google = await this.#google;
+    const google = await this.google;
     const topic = google.pubsub.topic(TOPIC_PREFIX + RELAY);
     await topic.publishMessage(encodeTick());
     this.#scheduler = setInterval(() => {
@@ -104,7 +118,7 @@ export class LocalSystem {
       project: PROJECT,
       clusters: Object.fromEntries(kubeconfigs),
       functions: Object.fromEntries([...this.functions].map(([name, { url }]) => [name, url])),
-      topics: Object.fromEntries([...this.functions.keys()].map((name) => [name, TOPIC_PREFIX + name])),
+      topics: this.#topics,
       ...google.addresses,
     };
     this.#directory.announce(endpoints);
@@ -115,7 +129,7 @@ export class LocalSystem {
     clearInterval(this.#scheduler);
     await Promise.all([...this.functions.values(), ...this.planes.values()].map((part) => part.stop()));
     await this.#processes.stop();
-    await (await this.#google).stop();
+    await (await this.google).stop();
     this.#log.close();
     this.#directory.release();
   }
@@ -137,30 +151,17 @@ export class LocalSystem {
     return { ...cluster, connection: { kubeconfig } };
   }
 
-  #variables(clusters: readonly ClusterConfig[], { functions }: BuildDescription): NodeJS.ProcessEnv {
-    const document = clusters.map(({ name, connection, controllers }) => {
-      const settings = controllers.map(
-        (it) => [it.declaration.name, { ...it.settings, resyncSeconds: it.resyncSeconds }] as const,
-      );
-      return [name, { ...connection, controllers: Object.fromEntries(settings) }] as const;
-    });
-    const builds = Object.entries(functions).map(([name, { sha256 }]) => [name, sha256] as const);
-    return {
-      NODE_ENV: 'production',
-      LOOPLESS_PROJECT: PROJECT,
-      LOOPLESS_TOPIC_PREFIX: TOPIC_PREFIX,
-      LOOPLESS_CONFIG: JSON.stringify({ clusters: Object.fromEntries(document) }),
-      LOOPLESS_BUILDS: JSON.stringify(Object.fromEntries(builds)),
-      LOOPLESS_TIMING: JSON.stringify(this.#timing),
-      // The local system reads these entries to know how things stand.
-      LOOPLESS_LOG_LEVEL: process.env.LOOPLESS_LOG_LEVEL === 'DEBUG' ? 'DEBUG' : 'INFO',
-    };
-  }
-
   #receive(entry: LogEntry): void {
     this.#isWatching ||= entry.event === 'shift-started';
     this.#options.onEntry(entry);
   }
+}
+
+async function withAddress(
+  entry: FunctionEntry,
+): Promise<FunctionEntry & { port: number; secretPath?: string }> {
+  const secretPath = entry.companion?.caller === 'anyone' ? randomUUID() : undefined;
+  return { ...entry, secretPath, port: await getPort({ host: '127.0.0.1' }) };
 }
 
 function readDescription(build: string): BuildDescription {

@@ -18,8 +18,8 @@ export function rulesByFunction(controllers: readonly ControllerConfig[]): Map<s
     .map(({ resource, namespace, name }) => ({ resource, namespace, name, verbs: ['list', 'watch'] }));
   return new Map<string, readonly Rule[]>([
     [RELAY, relay],
-    ...controllers.map(
-      ({ declaration, settings }) => [declaration.name, declaration.rules(settings)] as const,
+    ...controllers.flatMap(({ declaration, settings }) =>
+      [declaration, ...(declaration.companions ?? [])].map((it) => [it.name, it.rules(settings)] as const),
     ),
   ]);
 }

@@ -13,16 +13,16 @@ const audit = { profile: 'WriteRequestBodies' };
 
 export const demo: Demo<Settings> = {
   customResources: (settings) => [apiServers, operators(settings.operator)],
-  examples: [
-    { resource: apiServers, object: { metadata, spec: { audit } } },
-    { resource: kubeApiServers, object: { metadata, spec: { managementState: 'Managed' } } },
-  ],
-  expectation: `the ConfigMap ${configMap.name} holds the ${audit.profile} policy`,
-  async hasConverged(read) {
-    const text = (await read.get(configMaps, configMap))?.data?.[POLICY_KEY] ?? '';
-    const conditions = (await read.get(kubeApiServers, metadata))?.status?.conditions ?? [];
-    return statesPolicy(text, buildPolicy(audit)) && conditions.some(({ status }) => status === 'False');
+  async start({ create, read }) {
+    await create(apiServers, { metadata, spec: { audit } });
+    await create(kubeApiServers, { metadata, spec: { managementState: 'Managed' } });
+    return async () => {
+      const text = (await read.get(configMaps, configMap))?.data?.[POLICY_KEY] ?? '';
+      const conditions = (await read.get(kubeApiServers, metadata))?.status?.conditions ?? [];
+      return statesPolicy(text, buildPolicy(audit)) && conditions.some(({ status }) => status === 'False');
+    };
   },
+  expectation: `the ConfigMap ${configMap.name} holds the ${audit.profile} policy`,
   suggestions: [
     `kubectl patch apiserver cluster --type merge -p '{"spec":{"audit":{"profile":"Default"}}}'`,
     `kubectl get configmap ${configMap.name} -n ${configMap.namespace} -o yaml`,

@@ -10,16 +10,16 @@ const template = {
 };
 
 export const demo: Demo = {
-  examples: [
-    { resource: namespaces, object: { metadata: { name: 'team-a' } } },
-    { resource: roles, object: template },
-  ],
-  expectation: 'the Role kube-system/viewer has a clone in every other namespace',
-  async hasConverged(read) {
-    const all = await Array.fromAsync(read.listMetadata(namespaces));
-    const copies = await Array.fromAsync(read.list(roles, { name: template.metadata.name }));
-    return copies.filter(({ rules }) => jsonEqual(rules, template.rules)).length === all.length;
+  async start({ create, read }) {
+    await create(namespaces, { metadata: { name: 'team-a' } });
+    await create(roles, template);
+    return async () => {
+      const all = await Array.fromAsync(read.listMetadata(namespaces));
+      const copies = await Array.fromAsync(read.list(roles, { name: template.metadata.name }));
+      return copies.filter(({ rules }) => jsonEqual(rules, template.rules)).length === all.length;
+    };
   },
+  expectation: 'the Role kube-system/viewer has a clone in every other namespace',
   suggestions: [
     'kubectl create namespace team-b',
     'kubectl delete role viewer -n team-a',

@@ -12,6 +12,7 @@ const metadataSchema = {
     uid: text,
     resourceVersion: text,
     generation: { type: 'integer' },
+    creationTimestamp: text,
     deletionTimestamp: text,
     labels: textMap,
     annotations: textMap,

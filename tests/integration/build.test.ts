@@ -53,5 +53,5 @@ test.each(functions)('the archive of %s holds no stand-in, demo or other reconci
   const marks = { 'role-cloner': 'RoleCloneConflict', 'audit-policy': 'AuditPolicyContested' };
   const found = Object.keys(marks).filter((owner) => code.includes(marks[owner]));
   expect(found).toEqual(name in marks ? [name] : []);
-  expect(['the stand-in', 'hasConverged'].filter((mark) => code.includes(mark))).toEqual([]);
+  expect(['the stand-in', 'expectation:'].filter((mark) => code.includes(mark))).toEqual([]);
 });

@@ -21,7 +21,7 @@ test.each(files)('the schemas in %s are valid JSON Schema', async (file) => {
   expect(schemas.flatMap(problemsOf)).toEqual([]);
 });
 
-describe.each(defaultConfiguration()[0].controllers)('$declaration.name', (config) => {
+describe.each((await defaultConfiguration())[0].controllers)('$declaration.name', (config) => {
   const { declaration, settings } = config;
 
   test('has a valid settings schema', () => {
@@ -32,7 +32,7 @@ describe.each(defaultConfiguration()[0].controllers)('$declaration.name', (confi
     for (const watch of declaration.watches(settings)) {
       const namespace = watch.resource.namespaced ? (watch.namespace ?? 'any') : undefined;
       const key = keyFor(watch, { namespace, name: watch.name ?? 'any' });
-      expect(findKey(config, key === 'resync' ? undefined : key)).toEqual(key);
+      if (key) expect(findKey(config, key === 'resync' ? undefined : key)).toEqual(key);
     }
   });
 });

@@ -11,6 +11,8 @@ const CASES = [
   ['functions/a/b.ts', '../role-cloner/decide.ts', false],
   ['functions/a/b.ts', '../index.ts', false],
   ['functions/a/b.ts', '../../deploy/catalog.ts', false],
+  ['functions/a/b/c.ts', '../d.ts', true],
+  ['functions/a/b/c.ts', '../../role-cloner/decide.ts', false],
   ['functions/relay/b.ts', '../index.ts', true],
   ['functions/relay/b.ts', '../role-cloner/reconciler.ts', false],
   ['functions/index.ts', './a/reconciler.ts', false],

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { unzipSync } from 'fflate';
-import getPort from 'get-port';
 import { ENTRY_POINT } from '../../../shared/runtime/names.ts';
 import { FRAMEWORK } from '../../build/bundle.ts';
 import { SetupError } from '../../launcher/programs.mjs';
@@ -17,6 +16,9 @@ export interface FunctionOptions {
   readonly archive: string;
   /** Where the archive is unpacked. */
   readonly directory: string;
+  readonly port: number;
+  /** Part of the URL of a function that anyone can call. */
+  readonly secretPath?: string;
   readonly env: NodeJS.ProcessEnv;
   readonly processes: ProcessGroup;
   readonly onLine: (line: string) => void;
@@ -25,22 +27,16 @@ export interface FunctionOptions {
 /** One instance of a function, in its own process. Like Cloud Run, it replaces an instance that dies. */
 export class LocalFunction {
   readonly #options: FunctionOptions;
-  readonly #port: number;
   #instance: Program | undefined;
   #restart: NodeJS.Timeout | undefined;
 
-  private constructor(options: FunctionOptions, port: number) {
+  constructor(options: FunctionOptions) {
     this.#options = options;
-    this.#port = port;
-  }
-
-  static async deploy(options: FunctionOptions): Promise<LocalFunction> {
     unpack(options);
-    return new LocalFunction(options, await getPort({ host: '127.0.0.1' }));
   }
 
   get url(): string {
-    return `http://127.0.0.1:${this.#port}`;
+    return urlOf(this.#options);
   }
 
   get pid(): number | undefined {
@@ -49,10 +45,10 @@ export class LocalFunction {
 
   /** `overrides` changes the environment, as a new revision would. */
   async start(overrides: NodeJS.ProcessEnv = {}): Promise<void> {
-    const { name, directory, env, processes, onLine } = this.#options;
+    const { name, directory, port, env, processes, onLine } = this.#options;
     const instance = processes.start(process.execPath, [fileURLToPath(new URL('host.ts', import.meta.url))], {
       cwd: directory,
-      env: { ...env, FUNCTION_TARGET: ENTRY_POINT, PORT: String(this.#port), K_SERVICE: name, ...overrides },
+      env: { ...env, FUNCTION_TARGET: ENTRY_POINT, PORT: String(port), K_SERVICE: name, ...overrides },
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
     });
     this.#instance = instance;
@@ -79,6 +75,10 @@ export class LocalFunction {
     clearTimeout(this.#restart);
     await instance?.kill();
   }
+}
+
+export function urlOf({ port, secretPath }: Pick<FunctionOptions, 'port' | 'secretPath'>): string {
+  return `http://127.0.0.1:${port}${secretPath ? `/${secretPath}` : ''}`;
 }
 
 function unpack({ archive, directory }: FunctionOptions): void {

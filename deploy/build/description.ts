@@ -1,0 +1,62 @@
+import type { Timing } from '../../schemas/environment.ts';
+import { settingsSchema } from '../../shared/config/configuration.ts';
+import { resolveTiming } from '../../shared/config/environment.ts';
+import type { Companion } from '../../shared/controller/companion.ts';
+import type { Declaration, GoogleRole } from '../../shared/controller/declaration.ts';
+import { ENTRY_POINT, PUSH_PATH } from '../../shared/runtime/names.ts';
+import type { FunctionEntry } from '../catalog.ts';
+
+export const DESCRIPTION_FILE = 'functions.json';
+
+/** The functions as plain data, so that Terraform needs no code for each controller. */
+export interface BuildDescription {
+  readonly version: 1;
+  readonly runtime: string;
+  readonly entryPoint: string;
+  readonly pushPath: string;
+  readonly timing: Timing;
+  readonly functions: Readonly<Record<string, FunctionDescription>>;
+}
+
+export interface Archive {
+  /** Relative to the description. */
+  readonly archive: string;
+  readonly sha256: string;
+  readonly bytes: number;
+}
+
+type FunctionDescription = Archive &
+  (
+    | { readonly kind: 'relay' }
+    | {
+        readonly kind: 'controller';
+        readonly settings: readonly string[];
+        readonly googleRoles: readonly GoogleRole[];
+        readonly expects: NonNullable<Declaration['expects']>;
+      }
+    | ({ readonly kind: 'companion'; readonly controller: string } & Required<
+        Pick<Companion, 'caller' | 'optional' | 'instances'>
+      >)
+  );
+
+export function describeBuild(built: readonly (readonly [FunctionEntry, Archive])[]): BuildDescription {
+  return {
+    version: 1,
+    runtime: 'nodejs24',
+    entryPoint: ENTRY_POINT,
+    pushPath: PUSH_PATH,
+    timing: resolveTiming(),
+    functions: Object.fromEntries(built.map(([entry, archive]) => [entry.name, describe(entry, archive)])),
+  };
+}
+
+function describe({ declaration, companion }: FunctionEntry, archive: Archive): FunctionDescription {
+  if (!declaration) return { kind: 'relay', ...archive };
+  if (companion) {
+    const { caller, optional = false, instances } = companion;
+    return { kind: 'companion', ...archive, controller: declaration.name, caller, optional, instances };
+  }
+  const { googleRoles = [], expects = {} } = declaration;
+  const settings = Object.keys(settingsSchema(declaration).properties);
+  return { kind: 'controller', ...archive, settings, googleRoles, expects };
+}

@@ -1,0 +1,58 @@
+import type { Companions, Timing } from '../../../schemas/environment.ts';
+import type { ClusterConfig } from '../../../shared/config/configuration.ts';
+import { digest } from '../../../shared/support/text.ts';
+import type { BuildDescription } from '../../build/description.ts';
+import { PROJECT } from '../google-services.ts';
+
+export const TOPIC_PREFIX = 'loopless-';
+
+export const identityOf = (name: string): string => `${name}@${PROJECT}.iam.gserviceaccount.com`;
+
+interface LocalDeployment {
+  readonly clusters: readonly ClusterConfig[];
+  readonly description: BuildDescription;
+  readonly timing: Timing;
+  readonly companions: Companions;
+}
+
+/** What Terraform would tell every function. */
+export function commonVariables({
+  clusters,
+  description,
+  timing,
+  companions,
+}: LocalDeployment): NodeJS.ProcessEnv {
+  const builds = Object.entries(description.functions).map(([name, { sha256 }]) => [name, sha256] as const);
+  return {
+    NODE_ENV: 'production',
+    LOOPLESS_PROJECT: PROJECT,
+    LOOPLESS_TOPIC_PREFIX: TOPIC_PREFIX,
+    LOOPLESS_CONFIG: JSON.stringify(asDocument(clusters)),
+    LOOPLESS_BUILDS: JSON.stringify(Object.fromEntries(builds)),
+    LOOPLESS_TIMING: JSON.stringify(timing),
+    LOOPLESS_COMPANIONS: JSON.stringify(companions),
+    LOOPLESS_PROJECT_NUMBERS: JSON.stringify(madeUpProjectNumbers(clusters)),
+    // The local system reads these entries to know how things stand.
+    LOOPLESS_LOG_LEVEL: process.env.LOOPLESS_LOG_LEVEL === 'DEBUG' ? 'DEBUG' : 'INFO',
+  };
+}
+
+export function asDocument(clusters: readonly ClusterConfig[]): { clusters: Record<string, object> } {
+  const entries = clusters.map(({ name, connection, controllers }) => {
+    const settings = controllers.map(
+      (it) => [it.declaration.name, { ...it.settings, resyncSeconds: it.resyncSeconds }] as const,
+    );
+    return [name, { ...connection, controllers: Object.fromEntries(settings) }] as const;
+  });
+  return { clusters: Object.fromEntries(entries) };
+}
+
+function madeUpProjectNumbers(clusters: readonly ClusterConfig[]): Record<string, string> {
+  const projects = clusters
+    .flatMap(({ controllers }) => controllers)
+    .flatMap(({ declaration, settings }) =>
+      (declaration.googleRoles ?? []).map(({ projectsSetting }) => settings[projectsSetting] ?? {}),
+    )
+    .flatMap((setting) => Object.values(setting as Record<string, string[]>).flat());
+  return Object.fromEntries(projects.map((id) => [id, String(Number.parseInt(digest(id).slice(0, 9), 16))]));
+}

@@ -1,0 +1,44 @@
+import type { Reader } from '../kubernetes/reader.ts';
+import type { Logger } from '../logging/logger.ts';
+import type { Rule } from './declaration.ts';
+
+/** A plain HTTP function that is deployed beside a controller, and shares its settings. It only reads. */
+export interface Companion<Settings = unknown> {
+  readonly name: string;
+  /** The file in the controller's folder that exports its `createHandler`. */
+  readonly module: string;
+  /** Google admits only Pub/Sub's pushes; or it admits anyone, and the runtime demands a secret path. */
+  readonly caller: 'pubsub' | 'anyone';
+  /** Deployed only where the user turns it on. */
+  readonly optional?: boolean;
+  readonly instances: { readonly min: number; readonly max: number };
+  /** The largest body that it takes; 1 MiB if absent. */
+  readonly bodyLimitMiB?: number;
+  rules(settings: Settings): readonly Rule[];
+}
+
+/** Called once for each instance. The handler throws a `Refusal` for a 4xx; any other error is a 5xx. */
+export type CreateHandler<Settings = unknown> = (
+  instance: CompanionInstance<Settings>,
+) => (request: CompanionRequest) => Promise<{ readonly status: number; readonly body?: object }>;
+
+export interface CompanionInstance<Settings = unknown> {
+  /** The address of this function's own service account. */
+  readonly identity?: string;
+  /** Those that run its controller, by name. */
+  readonly clusters: ReadonlyMap<
+    string,
+    { readonly settings: Settings; reader(signal: AbortSignal): Reader }
+  >;
+}
+
+/** Always a POST. */
+export interface CompanionRequest {
+  /** Without the secret prefix. */
+  readonly path: string;
+  readonly query: URLSearchParams;
+  readonly body: Uint8Array;
+  readonly log: Logger;
+  /** Aborts at the deadline, and when the handler has answered. */
+  readonly signal: AbortSignal;
+}
