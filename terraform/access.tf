@@ -1,0 +1,79 @@
+# What each function may reach outside the deployment: its clusters, and the projects that its settings name.
+
+locals {
+  gke_grants = merge([
+    for name, clusters in local.clusters_of : {
+      for project in coalesce(var.gke_projects, [var.project]) : "${name}/${project}" => { function = name, project = project }
+    } if anytrue([for cluster in clusters : contains(local.connections[cluster], "gke")])
+  ]...)
+
+  secret_grants = merge([
+    for name, clusters in local.clusters_of : {
+      for cluster in clusters : "${name}/${cluster}" => {
+        function = name
+        secret = regex(
+          "^(?:projects/(?P<project>[^/]+)/secrets/)?(?P<id>[^/]*)",
+          replace(try(trimspace(var.clusters[cluster].kubeconfigSecret), ""), "{function}", name),
+        )
+      } if contains(local.connections[cluster], "kubeconfigSecret")
+    }
+  ]...)
+
+  declared_grants = {
+    for grant in distinct(flatten([
+      for name, it in local.controllers : [
+        for cluster in local.clusters_of[name] : [
+          for declared in it.googleRoles : [
+            for project in try(flatten([for listed in var.clusters[cluster].controllers[name][declared.projectsSetting] : listed]), []) :
+            { function = name, project = project, role = declared.role }
+          ]
+        ]
+      ]
+    ])) : "${grant.function}/${grant.project}/${grant.role}" => grant
+  }
+
+  courier_users = toset([for it in local.pushed_companions : it.controller])
+}
+
+# It lets a function connect, and grants nothing inside the cluster: that is left to RBAC.
+resource "google_project_iam_member" "gke" {
+  for_each = local.gke_grants
+
+  project = each.value.project
+  role    = "roles/container.clusterViewer"
+  member  = local.members[each.value.function]
+}
+
+resource "google_secret_manager_secret_iam_member" "kubeconfig" {
+  for_each = local.secret_grants
+
+  project   = coalesce(each.value.secret.project, var.project)
+  secret_id = each.value.secret.id
+  role      = "roles/secretmanager.secretAccessor"
+  member    = local.members[each.value.function]
+}
+
+resource "google_project_iam_member" "declared" {
+  for_each = local.declared_grants
+
+  project = each.value.project
+  role    = each.value.role
+  member  = local.members[each.value.function]
+}
+
+# Whoever creates a push subscription must be able to act as the account that it pushes as.
+resource "google_service_account_iam_member" "courier_user" {
+  for_each = local.courier_users
+
+  service_account_id = local.accounts["courier"]
+  role               = "roles/iam.serviceAccountUser"
+  member             = local.members[each.key]
+}
+
+resource "google_service_account_iam_member" "courier_tokens" {
+  for_each = toset([for grant in local.declared_grants : grant.project if contains(local.courier_users, grant.function)])
+
+  service_account_id = local.accounts["courier"]
+  role               = "roles/iam.serviceAccountTokenCreator"
+  member             = local.pubsub_agents[each.key]
+}

@@ -1,0 +1,43 @@
+locals {
+  # Besides one for each function: `build` builds them, Pub/Sub calls the relay and the controllers as `push`,
+  # and companions as `courier`. A controller may act as the last, so it must not be the same as `push`.
+  account_names = concat(keys(local.functions), ["build", "push"], length(local.pushed_companions) > 0 ? ["courier"] : [])
+  account_ids   = { for name in local.account_names : name => "${var.name_prefix}-${name}" }
+
+  # The account's own `email` is not always known at plan. A project id may start with "DOMAIN:".
+  emails = {
+    for name, it in google_service_account.this :
+    name => "${it.account_id}@${join(".", reverse(split(":", var.project)))}.iam.gserviceaccount.com"
+  }
+  members  = { for name, email in local.emails : name => "serviceAccount:${email}" }
+  accounts = { for name, email in local.emails : name => "projects/${var.project}/serviceAccounts/${email}" }
+}
+
+resource "google_service_account" "this" {
+  for_each = local.account_ids
+
+  project      = var.project
+  account_id   = each.value
+  display_name = "Loopless: ${each.key}"
+
+  depends_on = [google_project_service.this]
+}
+
+# A grant usually takes two minutes to spread, and a build that starts sooner fails.
+resource "time_sleep" "grants" {
+  create_duration = "120s"
+  triggers        = { accounts = join(",", local.account_names) }
+
+  depends_on = [
+    google_artifact_registry_repository_iam_member.build,
+    google_logging_metric.this,
+    google_project_iam_member.build_logs,
+    google_project_iam_member.build_sources,
+    google_project_iam_member.declared,
+    google_project_iam_member.firestore,
+    google_project_iam_member.gke,
+    google_pubsub_topic_iam_member.publisher,
+    google_secret_manager_secret_iam_member.kubeconfig,
+    google_service_account_iam_member.courier_user,
+  ]
+}

@@ -1,0 +1,128 @@
+locals {
+  runbook     = file("${path.module}/runbook.md")
+  runbook_url = coalesce(var.runbook_url, "https://storage.cloud.google.com/${google_storage_bucket.archives.name}/${google_storage_bucket_object.runbook.name}")
+
+  subscriptions = concat([for name, _ in local.controllers : local.names[name]], [for name, _ in local.groups : "${var.name_prefix}-${name}"])
+  backlog_age   = "metric.type=\"pubsub.googleapis.com/subscription/oldest_unacked_message_age\" AND resource.type=\"pubsub_subscription\" AND resource.label.subscription_id=one_of(${join(", ", formatlist("%q", local.subscriptions))})"
+  dead_letters  = "metric.type=\"pubsub.googleapis.com/subscription/num_undelivered_messages\" AND resource.type=\"pubsub_subscription\" AND resource.label.subscription_id=\"${google_pubsub_subscription.dead_letters.name}\""
+
+  # By their heading in runbook.md. One with no threshold fires when its series stops.
+  alerts = {
+    "Silent relay" = {
+      series   = "${local.series["shifts"]} AND metric.label.group=one_of(${join(", ", formatlist("%q", keys(local.groups)))})"
+      by       = ["metric.label.group"]
+      aligner  = "ALIGN_SUM"
+      period   = "60s"
+      duration = "600s"
+      above    = null
+      logs     = "relay"
+    }
+    "Unreachable cluster" = {
+      series   = local.series["troubled-shifts"]
+      by       = ["metric.label.group"]
+      aligner  = "ALIGN_SUM"
+      period   = "600s"
+      duration = "0s"
+      above    = 5
+      logs     = "relay"
+    }
+    "Key that keeps failing" = {
+      series   = local.series["repeated-failures"]
+      by       = ["metric.label.controller", "metric.label.cluster"]
+      aligner  = "ALIGN_SUM"
+      period   = "600s"
+      duration = "0s"
+      above    = 0
+      logs     = "failures"
+    }
+    "Old backlog" = {
+      series   = local.backlog_age
+      by       = ["resource.label.subscription_id"]
+      aligner  = "ALIGN_MAX"
+      period   = "60s"
+      duration = "300s"
+      above    = 300
+      logs     = "failures"
+    }
+    "Dead letters" = {
+      series   = local.dead_letters
+      by       = ["resource.label.subscription_id"]
+      aligner  = "ALIGN_MAX"
+      period   = "60s"
+      duration = "0s"
+      above    = 0
+      logs     = "failures"
+    }
+  }
+}
+
+resource "google_storage_bucket_object" "runbook" {
+  bucket       = google_storage_bucket.archives.name
+  name         = "runbook.md"
+  content      = local.runbook
+  content_type = "text/plain; charset=utf-8"
+}
+
+resource "google_monitoring_alert_policy" "this" {
+  for_each = local.alerts
+
+  project               = var.project
+  display_name          = "${var.name_prefix}: ${each.key}"
+  combiner              = "OR"
+  notification_channels = var.notification_channels
+
+  conditions {
+    display_name = each.key
+
+    dynamic "condition_absent" {
+      for_each = each.value.above == null ? [1] : []
+      content {
+        filter   = each.value.series
+        duration = each.value.duration
+
+        aggregations {
+          alignment_period     = each.value.period
+          per_series_aligner   = each.value.aligner
+          cross_series_reducer = "REDUCE_SUM"
+          group_by_fields      = each.value.by
+        }
+      }
+    }
+
+    dynamic "condition_threshold" {
+      for_each = each.value.above == null ? [] : [1]
+      content {
+        filter          = each.value.series
+        duration        = each.value.duration
+        comparison      = "COMPARISON_GT"
+        threshold_value = each.value.above
+
+        aggregations {
+          alignment_period     = each.value.period
+          per_series_aligner   = each.value.aligner
+          cross_series_reducer = "REDUCE_SUM"
+          group_by_fields      = each.value.by
+        }
+      }
+    }
+  }
+
+  # The entry itself goes along, so that a notification is of use without the link.
+  documentation {
+    mime_type = "text/markdown"
+    content   = one([for entry in split("\n## ", local.runbook) : trimspace(trimprefix(entry, each.key)) if startswith(entry, each.key)])
+
+    links {
+      display_name = "Runbook"
+      url          = "${local.runbook_url}#${replace(lower(each.key), " ", "-")}"
+    }
+
+    links {
+      display_name = "Logs"
+      url          = local.log_links[each.value.logs]
+    }
+  }
+
+  # Monitoring takes a while to learn of a new log-based metric.
+  depends_on = [module.relay, time_sleep.grants]
+}

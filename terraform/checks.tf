@@ -1,0 +1,74 @@
+# Terraform checks names. Each function checks the values of its settings as it starts.
+
+locals {
+  known_controllers = [for name, it in local.built : name if it.kind == "controller"]
+  known_optional    = [for name, it in local.built : name if try(it.optional, false)]
+  known_keys        = ["gke", "certificateAuthority", "kubeconfigSecret", "controllers"]
+
+  connections = { for name, given in local.cluster_keys : name => sort(setintersection(given, ["gke", "kubeconfig", "kubeconfigSecret"])) }
+
+  build_problems = concat(
+    [for _ in [1] : "There is no build at ${local.build_file}. Run `loopless build`, or set build_dir." if local.description == null],
+    [for _ in [1] : "${local.build_file} is from another release than this module. Run `loopless build` again." if try(local.description.version, 1) != 1],
+    [
+      for it in local.functions : "${it.archive} is missing from ${local.build_dir}, or is not the one that functions.json describes. Run `loopless build` again."
+      if try(filesha256("${local.build_dir}/${it.archive}"), "") != it.sha256
+    ],
+  )
+
+  cluster_problems = flatten([
+    for name, given in local.cluster_keys : [
+      [for _ in [1] : "The cluster name \"${name}\" must be at most 63 letters, digits, \".\", \"_\" and \"-\", and start with a letter or digit." if !can(regex("^[A-Za-z0-9][-.\\w]{0,62}$", name))],
+      [for key in setsubtract(given, concat(local.known_keys, ["kubeconfig"])) : "clusters.${name}.${key} is not a known key; allowed: ${join(", ", local.known_keys)}."],
+      [for _ in [1] : "clusters.${name} needs a connection: gke or kubeconfigSecret." if length(local.connections[name]) == 0],
+      [for _ in [1] : "clusters.${name} has ${join(" and ", local.connections[name])}; keep one connection." if length(local.connections[name]) > 1],
+      [for _ in [1] : "clusters.${name}.kubeconfig is a file, which a function does not have. Put it in Secret Manager and use kubeconfigSecret." if contains(given, "kubeconfig")],
+      [for _ in [1] : "clusters.${name}.controllers must be a map from controller names to settings." if !can(keys(var.clusters[name].controllers))],
+      [for it in setsubtract(local.listed[name], local.known_controllers) : "clusters.${name}.controllers.${it} is not a known controller; allowed: ${join(", ", local.known_controllers)}."],
+      [
+        for controller in setintersection(local.listed[name], local.known_controllers) : [
+          for setting in setsubtract(try(keys(var.clusters[name].controllers[controller]), []), local.built[controller].settings) :
+          "clusters.${name}.controllers.${controller}.${setting} is not a known setting; allowed: ${join(", ", local.built[controller].settings)}."
+        ]
+      ],
+    ]
+  ])
+
+  deployment_problems = concat(
+    [for _ in [1] : "clusters must map at least one name to a cluster that lists a controller." if length(flatten(values(local.listed))) == 0],
+    [for it in setsubtract(var.optional_functions, local.known_optional) : "optional_functions has \"${it}\"; allowed: ${join(", ", local.known_optional)}."],
+    [for it in setsubtract(keys(var.max_instances), keys(local.built)) : "max_instances has \"${it}\"; allowed: ${join(", ", keys(local.built))}."],
+    [
+      for id in local.account_ids : "The service account \"${id}\" would have ${length(id)} characters, and Google allows 30. Shorten name_prefix by ${length(id) - 30}."
+      if length(id) > 30
+    ],
+  )
+
+  # Without a build, every controller would be reported as unknown too.
+  problems = length(local.build_problems) > 0 ? local.build_problems : concat(local.cluster_problems, local.deployment_problems)
+
+  warnings = flatten([
+    for cluster, listed in local.listed : [
+      for controller in setintersection(listed, keys(local.controllers)) : [
+        for expected, otherwise in local.controllers[controller].expects :
+        "${cluster} runs ${controller} without ${expected}, so ${otherwise}." if !contains(listed, expected)
+      ]
+    ]
+  ])
+}
+
+resource "terraform_data" "checks" {
+  lifecycle {
+    precondition {
+      condition     = length(local.problems) == 0
+      error_message = join("\n", local.problems)
+    }
+  }
+}
+
+check "controllers_that_belong_together" {
+  assert {
+    condition     = length(local.warnings) == 0
+    error_message = join("\n", local.warnings)
+  }
+}

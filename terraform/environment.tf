@@ -1,0 +1,32 @@
+locals {
+  # A function is told only of its own clusters and settings, so that other changes do not redeploy it.
+  configurations = {
+    for name, it in local.functions : name => jsonencode({
+      clusters = {
+        for cluster in local.clusters_of[name] : cluster => merge(var.clusters[cluster], {
+          controllers = {
+            for controller, settings in var.clusters[cluster].controllers : controller => settings
+            if it.kind == "relay" || controller == try(it.controller, name)
+          }
+        })
+      }
+    })
+  }
+
+  # A variable holds 32 KB, which 8,000 characters cannot exceed.
+  environments = {
+    for name, configuration in local.configurations : name => merge(
+      {
+        for index, part in chunklist(regexall("(?s).{1,1000}", configuration), 8) :
+        "LOOPLESS_CONFIG${index == 0 ? "" : "_${index}"}" => join("", part)
+      },
+      {
+        LOOPLESS_PROJECT      = var.project
+        LOOPLESS_DATABASE     = google_firestore_database.this.name
+        LOOPLESS_TOPIC_PREFIX = "${var.name_prefix}-"
+        LOOPLESS_LOG_LEVEL    = var.log_level
+        LOOPLESS_IDENTITY     = local.emails[name]
+      },
+    )
+  }
+}

@@ -1,0 +1,51 @@
+terraform {
+  required_version = ">= 1.9"
+}
+
+variable "project" {
+  description = "The id of the Google Cloud project to deploy in."
+  type        = string
+}
+
+variable "config" {
+  description = "The configuration file. `loopless dev` and `loopless plan` take the same one."
+  type        = string
+  default     = "loopless.yaml"
+}
+
+variable "team" {
+  description = "Who may send events and use the loopless command, such as user:you@example.com."
+  type        = set(string)
+  default     = []
+}
+
+module "loopless" {
+  source = "./.."
+
+  project       = var.project
+  region        = "europe-west1"
+  clusters      = yamldecode(file(var.config)).clusters
+  event_senders = var.team
+  operators     = var.team
+}
+
+output "functions" {
+  description = "Each function's URL, identity and topic."
+  value       = module.loopless.functions
+}
+
+output "logs" {
+  description = "Links to Logs Explorer."
+  value       = module.loopless.logs
+}
+
+output "dashboard" {
+  description = "A link to the dashboard."
+  value       = module.loopless.dashboard
+}
+
+output "deployment" {
+  description = "For the loopless command: terraform output -json deployment > deployment.json"
+  value       = module.loopless.deployment
+  sensitive   = true
+}

@@ -1,0 +1,44 @@
+# Works out what to deploy from the build and the clusters. It passes over bad input, which checks.tf reports.
+
+locals {
+  build_dir   = coalesce(var.build_dir, "${path.module}/../dist")
+  build_file  = "${local.build_dir}/functions.json"
+  description = try(jsondecode(file(local.build_file)), null)
+  built       = try(local.description.functions, {})
+
+  # Only keys are looked at here, so an endpoint may come from a cluster that the same apply creates.
+  cluster_keys = try({ for name, cluster in var.clusters : name => try(keys(cluster), []) }, {})
+  listed       = { for name, _ in local.cluster_keys : name => try(keys(var.clusters[name].controllers), []) }
+
+  controllers = {
+    for name, it in local.built : name => it
+    if it.kind == "controller" && contains(flatten(values(local.listed)), name)
+  }
+  companions = {
+    for name, it in local.built : name => it
+    if contains(keys(local.controllers), try(it.controller, "")) && (!try(it.optional, false) || contains(var.optional_functions, name))
+  }
+  relay     = { for name, it in local.built : name => it if it.kind == "relay" }
+  functions = merge(local.relay, local.controllers, local.companions)
+
+  pushed_companions = { for name, it in local.companions : name => it if it.caller == "pubsub" }
+  public_companions = { for name, it in local.companions : name => it if it.caller == "anyone" }
+
+  clusters_of = {
+    for name, it in local.functions : name => [
+      for cluster, listed in local.listed : cluster
+      if it.kind == "relay" ? length(listed) > 0 : contains(listed, try(it.controller, name))
+    ]
+  }
+
+  names = { for name, _ in local.functions : name => "${var.name_prefix}-${name}" }
+
+  # The order matters: a redelivery that a deadline causes must find the lease expired.
+  handler_seconds = try(local.description.timing.handlerSeconds, 50)
+  budgets = {
+    controller_timeout = local.handler_seconds + 10
+    controller_ack     = try(local.description.timing.leaseSeconds, 75) + 15
+    relay_timeout      = try(local.description.timing.shiftSeconds, 65) + 15
+    relay_ack          = try(local.description.timing.shiftSeconds, 65) + 30
+  }
+}

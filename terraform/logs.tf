@@ -1,0 +1,106 @@
+locals {
+  # By exact name, since another deployment's prefix may start with this one's.
+  our_logs = "resource.type=\"cloud_run_revision\" AND resource.labels.service_name=(${join(" OR ", formatlist("%q", values(local.names)))})"
+
+  log_queries = merge(
+    { for name, _ in local.controllers : name => "labels.controller=\"${name}\"" },
+    {
+      relay    = "labels.function=\"relay\""
+      failures = "severity>=WARNING"
+    },
+  )
+  log_links = {
+    for name, query in local.log_queries :
+    name => "https://console.cloud.google.com/logs/query;query=${replace(urlencode("${local.our_logs} AND ${query}"), "+", "%20")}?project=${var.project}"
+  }
+
+  # Never labelled by object: a metric holds 30,000 series at most.
+  metrics = {
+    reconciles = {
+      description = "Passes, by outcome"
+      filter      = "jsonPayload.event=\"reconciled\""
+      labels      = { controller = "labels.controller", outcome = "labels.outcome" }
+    }
+    duration = {
+      description = "How long a pass takes"
+      filter      = "jsonPayload.event=\"reconciled\""
+      labels      = { controller = "labels.controller" }
+      value       = { field = "jsonPayload.durationMs", unit = "ms" }
+    }
+    delay = {
+      description = "From publishing an event to the end of a successful pass"
+      filter      = "jsonPayload.event=\"reconciled\" AND labels.outcome=\"done\" AND jsonPayload.sincePublishMs>=0"
+      labels      = { controller = "labels.controller" }
+      value       = { field = "jsonPayload.sincePublishMs", unit = "ms" }
+    }
+    repeated-failures = {
+      description = "Passes of a key that has failed five times or more in a row"
+      filter      = "jsonPayload.event=\"reconciled\" AND jsonPayload.failures>=5"
+      labels      = { controller = "labels.controller", cluster = "labels.cluster" }
+    }
+    shifts = {
+      description = "Shifts that the relay has completed"
+      filter      = "jsonPayload.event=\"shift-ended\""
+      labels      = { group = "jsonPayload.group" }
+    }
+    troubled-shifts = {
+      description = "Shifts that ended with a watch down"
+      filter      = "jsonPayload.event=\"shift-ended\" AND jsonPayload.problems>0"
+      labels      = { group = "jsonPayload.group" }
+    }
+    verdicts = {
+      description = "Certificate requests that were approved or denied"
+      filter      = "jsonPayload.event=\"verdict\""
+      labels      = { cluster = "labels.cluster", verdict = "jsonPayload.verdict" }
+    }
+    time-to-ready = {
+      description = "From creating an audit logs source to its being Ready"
+      filter      = "jsonPayload.event=\"source-ready\""
+      labels      = { cluster = "labels.cluster" }
+      value       = { field = "jsonPayload.secondsToReady", unit = "s" }
+    }
+  }
+
+  # As Cloud Monitoring selects them.
+  series = {
+    for name, it in google_logging_metric.this :
+    name => "metric.type=\"logging.googleapis.com/user/${it.name}\" AND resource.type=\"cloud_run_revision\""
+  }
+}
+
+resource "google_logging_metric" "this" {
+  for_each = local.metrics
+
+  project          = var.project
+  name             = "${var.name_prefix}-${each.key}"
+  description      = each.value.description
+  filter           = "${local.our_logs} AND ${each.value.filter}"
+  label_extractors = { for label, field in each.value.labels : label => "EXTRACT(${field})" }
+  value_extractor  = try("EXTRACT(${each.value.value.field})", null)
+
+  metric_descriptor {
+    metric_kind = "DELTA"
+    value_type  = can(each.value.value) ? "DISTRIBUTION" : "INT64"
+    unit        = try(each.value.value.unit, "1")
+
+    dynamic "labels" {
+      for_each = each.value.labels
+      content {
+        key = labels.key
+      }
+    }
+  }
+
+  dynamic "bucket_options" {
+    for_each = can(each.value.value) ? [1] : []
+    content {
+      exponential_buckets {
+        num_finite_buckets = 20
+        growth_factor      = 2
+        scale              = 1
+      }
+    }
+  }
+
+  depends_on = [google_project_service.this]
+}

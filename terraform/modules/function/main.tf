@@ -1,0 +1,60 @@
+# New content under an old name would deploy nothing.
+resource "google_storage_bucket_object" "archive" {
+  bucket = var.platform.bucket
+  name   = "${var.name}-${var.built.sha256}.zip"
+  source = "${var.platform.build_dir}/${var.built.archive}"
+}
+
+resource "google_cloudfunctions2_function" "this" {
+  project  = var.platform.project
+  location = var.platform.region
+  name     = var.name
+
+  build_config {
+    runtime           = var.platform.runtime
+    entry_point       = var.platform.entry_point
+    service_account   = var.platform.build_account
+    docker_repository = var.platform.repository
+
+    source {
+      storage_source {
+        bucket = google_storage_bucket_object.archive.bucket
+        object = google_storage_bucket_object.archive.name
+      }
+    }
+  }
+
+  service_config {
+    service_account_email            = var.identity
+    environment_variables            = var.environment
+    timeout_seconds                  = var.timeout_seconds
+    available_cpu                    = var.cpu
+    available_memory                 = var.memory
+    max_instance_request_concurrency = var.concurrency
+    min_instance_count               = var.min_instances
+    max_instance_count               = var.max_instances
+    ingress_settings                 = var.internal ? "ALLOW_INTERNAL_ONLY" : "ALLOW_ALL"
+    direct_vpc_egress                = try(var.platform.vpc_egress.all_traffic ? "VPC_EGRESS_ALL_TRAFFIC" : "VPC_EGRESS_PRIVATE_RANGES_ONLY", null)
+
+    dynamic "direct_vpc_network_interface" {
+      for_each = var.platform.vpc_egress[*]
+      iterator = vpc
+      content {
+        network    = vpc.value.network
+        subnetwork = vpc.value.subnetwork
+        tags       = vpc.value.tags
+      }
+    }
+  }
+}
+
+# A grant on the function itself admits nobody: it must be on its Cloud Run service.
+resource "google_cloud_run_service_iam_member" "invoker" {
+  for_each = var.invokers
+
+  project  = var.platform.project
+  location = var.platform.region
+  service  = google_cloudfunctions2_function.this.name
+  role     = "roles/run.invoker"
+  member   = each.key
+}

@@ -1,0 +1,37 @@
+locals {
+  apis = concat(
+    ["artifactregistry", "cloudbuild", "cloudfunctions", "cloudscheduler", "firestore", "iam", "logging", "monitoring", "pubsub", "run", "storage"],
+    contains(flatten(values(local.connections)), "gke") ? ["container"] : [],
+    contains(flatten(values(local.connections)), "kubeconfigSecret") ? ["secretmanager"] : [],
+    var.vpc_egress != null ? ["compute"] : [],
+  )
+
+  pubsub_agents = { for id, it in data.google_project.this : id => "serviceAccount:service-${it.number}@gcp-sa-pubsub.iam.gserviceaccount.com" }
+}
+
+# Apart from the rest, so that enabling another API later does not make the project's number unknown at plan.
+resource "google_project_service" "resource_manager" {
+  project            = var.project
+  service            = "cloudresourcemanager.googleapis.com"
+  disable_on_destroy = false
+
+  depends_on = [terraform_data.checks]
+}
+
+resource "google_project_service" "this" {
+  for_each = toset(local.apis)
+
+  project            = var.project
+  service            = "${each.key}.googleapis.com"
+  disable_on_destroy = false
+
+  depends_on = [google_project_service.resource_manager]
+}
+
+data "google_project" "this" {
+  for_each = setunion([var.project], [for grant in local.declared_grants : grant.project])
+
+  project_id = each.key
+
+  depends_on = [google_project_service.resource_manager]
+}

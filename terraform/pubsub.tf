@@ -1,0 +1,71 @@
+locals {
+  publishers = merge([
+    for topic, _ in local.controllers : {
+      for member in setunion([local.members["relay"], local.members[topic]], var.event_senders, var.operators) :
+      "${topic}/${member}" => { topic = topic, member = member }
+    }
+  ]...)
+}
+
+resource "google_pubsub_topic" "this" {
+  for_each = merge(local.relay, local.controllers)
+
+  project = var.project
+  name    = local.names[each.key]
+
+  depends_on = [google_project_service.this]
+}
+
+resource "google_pubsub_topic_iam_member" "publisher" {
+  for_each = local.publishers
+
+  project = var.project
+  topic   = google_pubsub_topic.this[each.value.topic].name
+  role    = "roles/pubsub.publisher"
+  member  = each.value.member
+}
+
+# Only the agents of old projects need this, but nothing tells them apart.
+resource "google_service_account_iam_member" "push_tokens" {
+  service_account_id = local.accounts["push"]
+  role               = "roles/iam.serviceAccountTokenCreator"
+  member             = local.pubsub_agents[var.project]
+
+  depends_on = [google_pubsub_topic.this]
+}
+
+resource "google_pubsub_subscription" "controller" {
+  for_each = local.controllers
+
+  project              = var.project
+  name                 = local.names[each.key]
+  topic                = "projects/${var.project}/topics/${google_pubsub_topic.this[each.key].name}"
+  ack_deadline_seconds = local.budgets.controller_ack
+
+  push_config {
+    push_endpoint = "${module.controller[each.key].url}${local.description.pushPath}"
+
+    oidc_token {
+      service_account_email = local.emails["push"]
+      audience              = module.controller[each.key].url
+    }
+  }
+
+  # About half an hour of attempts, which outlasts a new grant on its way.
+  retry_policy {
+    minimum_backoff = "2s"
+    maximum_backoff = "120s"
+  }
+
+  dead_letter_policy {
+    dead_letter_topic     = local.dead_letter_topic
+    max_delivery_attempts = 20
+  }
+
+  # By default, a quiet month deletes a subscription.
+  expiration_policy {
+    ttl = ""
+  }
+
+  depends_on = [google_service_account_iam_member.push_tokens]
+}

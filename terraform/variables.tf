@@ -1,0 +1,131 @@
+variable "project" {
+  description = "The id of the Google Cloud project to deploy in."
+  type        = string
+}
+
+variable "region" {
+  description = "The region of the functions, Firestore and the Scheduler jobs."
+  type        = string
+}
+
+variable "clusters" {
+  description = "The `clusters` of a configuration file: each one's connection, and its controllers with their settings."
+  type        = any
+}
+
+variable "build_dir" {
+  description = "The folder that `loopless build` filled. By default, dist/ beside this module."
+  type        = string
+  default     = null
+}
+
+variable "name_prefix" {
+  description = "Starts the name of every resource, so that two deployments can share a project."
+  type        = string
+  default     = "loopless"
+
+  validation {
+    condition     = can(regex("^[a-z][-a-z0-9]*[a-z0-9]$", var.name_prefix)) && !startswith(var.name_prefix, "goog")
+    error_message = "name_prefix must be two or more lower-case letters, digits and inner dashes, start with a letter, and not start with \"goog\"."
+  }
+}
+
+variable "optional_functions" {
+  description = "The optional companions to deploy. One that a cluster calls is public, behind a secret path."
+  type        = set(string)
+  default     = []
+}
+
+variable "max_instances" {
+  description = "Instance caps by function name. A controller has 10 by default, and a companion what it declares."
+  type        = map(number)
+  default     = {}
+
+  validation {
+    condition     = alltrue([for cap in var.max_instances : cap >= 1 && floor(cap) == cap])
+    error_message = "Each value of max_instances must be a whole number, 1 or more."
+  }
+}
+
+variable "relay" {
+  description = "How many clusters share one tick and so one instance of the relay, and that instance's size."
+  type = object({
+    clusters_per_shift = optional(number, 25)
+    cpu                = optional(string, "0.333")
+    memory             = optional(string, "512Mi")
+  })
+  default = {}
+
+  validation {
+    condition     = var.relay.clusters_per_shift >= 1 && floor(var.relay.clusters_per_shift) == var.relay.clusters_per_shift
+    error_message = "relay.clusters_per_shift must be a whole number, 1 or more."
+  }
+}
+
+variable "log_level" {
+  description = "The least severity that is logged. Above INFO, the metrics miss passes that changed nothing."
+  type        = string
+  default     = "INFO"
+
+  validation {
+    condition     = contains(["DEBUG", "INFO", "NOTICE", "WARNING"], var.log_level)
+    error_message = "log_level must be one of: DEBUG, INFO, NOTICE, WARNING. The alerts need warnings."
+  }
+}
+
+variable "vpc_egress" {
+  description = "A subnet of /26 or larger through which the functions reach private addresses, or with all_traffic every address."
+  type = object({
+    network     = string
+    subnetwork  = string
+    tags        = optional(list(string))
+    all_traffic = optional(bool, false)
+  })
+  default = null
+}
+
+variable "gke_projects" {
+  description = "The projects that hold the GKE clusters. By default, `project`."
+  type        = set(string)
+  default     = null
+}
+
+variable "event_senders" {
+  description = "IAM members who may trigger reconciles, by topic or by HTTP. With none, controllers take no request from the internet."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for member in var.event_senders : can(regex("^(user|group|serviceAccount|domain|principal|principalSet):.", member))])
+    error_message = "Each of event_senders must be an IAM member such as group:platform@example.com. Public access is not offered."
+  }
+}
+
+variable "operators" {
+  description = "IAM members who may use the loopless command here: status, history, trigger, pause and resume."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for member in var.operators : can(regex("^(user|group|serviceAccount|domain|principal|principalSet):.", member))])
+    error_message = "Each of operators must be an IAM member such as group:platform@example.com. Public access is not offered."
+  }
+}
+
+variable "notification_channels" {
+  description = "The ids of the Cloud Monitoring channels that alerts go to."
+  type        = list(string)
+  default     = []
+}
+
+variable "runbook_url" {
+  description = "Where alerts link to for runbook.md. By default, a copy in the deployment's bucket."
+  type        = string
+  default     = null
+}
+
+variable "keep_database" {
+  description = "Whether destroy leaves the Firestore database, and so the history. It must then be imported or deleted before the next apply."
+  type        = bool
+  default     = false
+}
