@@ -1,8 +1,10 @@
+import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import * as controllers from '../functions/index.ts';
 import type { Companion } from '../shared/controller/companion.ts';
 import type { Declaration } from '../shared/controller/declaration.ts';
 import type { Demo } from '../shared/controller/demo.ts';
+import type { Reconciler } from '../shared/controller/reconciler.ts';
 import { RELAY } from '../shared/runtime/names.ts';
 
 export const projectRoot = fileURLToPath(new URL('..', import.meta.url));
@@ -27,7 +29,15 @@ export function functionsOf(listed: readonly Declaration[] = declarations): Func
 
 export const folderOf = ({ name, folder = name }: Declaration): string => folder;
 
-export async function loadDemo(declaration: Declaration): Promise<Demo> {
-  const module = (await import(`../functions/${folderOf(declaration)}/demo.ts`)) as { demo: Demo };
-  return module.demo;
+export async function loadReconciler(declaration: Declaration): Promise<Reconciler> {
+  const module = (await import(`../functions/${folderOf(declaration)}/reconciler.ts`)) as {
+    reconcile: Reconciler;
+  };
+  return module.reconcile;
+}
+
+/** A controller need not have one. */
+export async function loadDemo(declaration: Declaration): Promise<Demo | undefined> {
+  const url = new URL(`../functions/${folderOf(declaration)}/demo.ts`, import.meta.url);
+  return existsSync(url) ? ((await import(url.href)) as { demo: Demo }).demo : undefined;
 }

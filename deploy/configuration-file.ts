@@ -31,7 +31,7 @@ const plainRefusal = (problem: Problem): Error => new ConfigurationError(formatP
 /** One embedded cluster with every controller, set up for its example. */
 export async function defaultConfiguration(): Promise<ClusterConfig[]> {
   const controllers = await Promise.all(
-    declarations.map(async (it) => [it.name, (await loadDemo(it)).settings ?? {}] as const),
+    declarations.map(async (it) => [it.name, (await loadDemo(it))?.settings ?? {}] as const),
   );
   return resolveClusters({ clusters: { local: { controllers: Object.fromEntries(controllers) } } });
 }
@@ -78,7 +78,7 @@ export function readConfigurationFile(file: string): ClusterConfig[] {
   return clusters.map((cluster) => withAbsoluteKubeconfig(cluster, dirname(file)));
 }
 
-function readText(file: string): string {
+export function readText(file: string): string {
   try {
     if (statSync(file).size > SIZE_LIMIT) throw new Error('it is over the limit of 1 MiB');
     return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));

@@ -53,6 +53,8 @@ export const runSchema = {
     reason: text,
     changeCount: { type: 'integer' },
     changes: { type: 'array', items: changeSchema },
+    /** Short ids of the objects whose changes are too many to be kept. */
+    alsoChanged: texts,
   },
 } as const;
 
@@ -92,6 +94,8 @@ export const progressSchema = {
     failures: { type: 'integer', minimum: 0 },
     /** Newest first. */
     history: { type: 'array', items: runSchema },
+    /** Short ids of the objects that the runs in `history` changed, by which those can be found. */
+    touched: texts,
     /** The field for Firestore's TTL policy. */
     expireAt: instant,
   },

@@ -16,6 +16,8 @@ export const relayStateSchema = {
     problems: textMap,
     /** By controller: when its period was last started. */
     resyncedAt: { type: 'object', additionalProperties: instant },
+    /** By controller: when one of its watches last opened. */
+    contactedAt: { type: 'object', additionalProperties: instant, default: {} },
   },
 } as const;
 

@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import { type FunctionEntry, functionsOf } from '../catalog.ts';
 import { bundle } from './bundle.ts';
 import { type BuildDescription, describeBuild, DESCRIPTION_FILE } from './description.ts';
-import { packageFiles } from './package-files.ts';
 
 export interface BuildOptions {
   readonly functions?: readonly FunctionEntry[];
@@ -20,8 +19,11 @@ export async function buildFunctions(
 ): Promise<BuildDescription> {
   mkdirSync(directory, { recursive: true });
   const bundles = await bundle(functions);
+  // What Cloud Functions needs beside a bundle to install the framework, at our versions, and build nothing.
+  const files = ['package.json', 'package-lock.json'].map(
+    (file) => [file, readFileSync(new URL(`function/${file}`, import.meta.url))] as const,
+  );
   const built = functions.map((entry) => {
-    const files = Object.entries(packageFiles(entry.name)).map(([file, it]) => [file, asJson(it)] as const);
     const zip = zipSync(
       { 'index.js': bundles.get(entry.name) as Uint8Array, ...Object.fromEntries(files) },
       // A zip records local time, so a fixed local date gives the same bytes in every time zone.
@@ -33,8 +35,6 @@ export async function buildFunctions(
     return [entry, { archive, sha256, bytes: zip.length }] as const;
   });
   const description = describeBuild(built);
-  writeFileSync(join(directory, DESCRIPTION_FILE), asJson(description));
+  writeFileSync(join(directory, DESCRIPTION_FILE), `${JSON.stringify(description, null, 2)}\n`);
   return description;
 }
-
-const asJson = (value: object): Uint8Array => new TextEncoder().encode(`${JSON.stringify(value, null, 2)}\n`);

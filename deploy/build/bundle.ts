@@ -12,6 +12,8 @@ export async function bundle(functions: readonly FunctionEntry[]): Promise<Map<s
     outdir: 'unwritten',
     absWorkingDir: projectRoot,
     bundle: true,
+    // esbuild would read tsconfig.json in a checkout and not in an installed package.
+    tsconfigRaw: { compilerOptions: { verbatimModuleSyntax: true, alwaysStrict: true } },
     platform: 'node',
     target: 'node22',
     format: 'cjs',

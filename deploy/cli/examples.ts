@@ -25,7 +25,7 @@ export class Examples {
     this.#examples = examples;
   }
 
-  static async create({ api }: ControlPlane, logging: string): Promise<Examples> {
+  static async create({ api }: ControlPlane, logging: string, shown = declarations): Promise<Examples> {
     const stage: Stage = {
       read: new Reader(api),
       create: (resource, object) => createWithStatus(api, resource, object),
@@ -33,9 +33,9 @@ export class Examples {
       logging,
     };
     const examples: Example[] = [];
-    for (const declaration of declarations) {
+    for (const declaration of shown) {
       const demo = await loadDemo(declaration);
-      examples.push({ name: declaration.name, demo, hasConverged: await demo.start(stage) });
+      if (demo) examples.push({ name: declaration.name, demo, hasConverged: await demo.start(stage) });
     }
     return new Examples(examples);
   }

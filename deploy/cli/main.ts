@@ -1,44 +1,124 @@
-import { Command } from 'commander';
+import { Command, Option } from 'commander';
+import * as controllers from '../../functions/index.ts';
 import { ExpectedError } from '../../shared/support/errors.ts';
 import { SetupError } from '../launcher/programs.mjs';
-import { DEFAULT_NAMESPACE } from '../manifests/rbac.ts';
 import type { DevOptions } from './dev.ts';
 import type { ManifestsOptions } from './manifests.ts';
+import type { OutputOptions } from './output.ts';
 
-const example = (command: string): string => `\nExample:\n  ${command}`;
-
-// Each command loads its own module, so that a quick one does not wait for the client libraries.
 const program = new Command('loopless')
   .description('Kubernetes controllers that run as stateless Cloud Functions')
   .showHelpAfterError('(add --help for usage)');
 
-program
-  .command('dev')
-  .description('run the whole system on loopback until interrupted')
+function command(usage: string, description: string, ...examples: string[]): Command {
+  const lines = examples.map((example) => `\n  loopless ${example}`).join('');
+  return program.command(usage).description(description).addHelpText('after', `\nExample:${lines}`);
+}
+
+const DEPLOYMENT = ['--deployment <file>', 'the output of "terraform output -json deployment"'] as const;
+const NAMESPACE = ['-n, --namespace <name>', 'the namespace of the object (default: "default")'] as const;
+
+/** A command that works on a running Loopless. */
+function operation(...args: Parameters<typeof command>): Command {
+  return command(...args)
+    .addOption(new Option(...DEPLOYMENT).env('LOOPLESS_DEPLOYMENT'))
+    .option('--dir <dir>', 'without --deployment: the folder of a running "loopless dev"', '.loopless')
+    .option('--cluster <name>', 'only this cluster')
+    .option('--controller <name>', 'only this controller; its name may also be the first argument')
+    .addOption(new Option('-o, --output <format>').choices(['text', 'json']).default('text'));
+}
+
+type Options = OutputOptions & { dir: string; controller?: string };
+
+const scoped = (controller: string | undefined, options: Options): Options => ({ controller, ...options });
+
+function withObject(words: string[], options: Options): [Options, string[]] {
+  const startsWithController = Object.values(controllers).some(({ name }) => name === words[0]);
+  return startsWithController ? [scoped(words[0], options), words.slice(1)] : [options, words];
+}
+
+// Each command loads its own module, so that a quick one does not wait for the client libraries.
+
+command('dev', 'run the whole system on loopback until interrupted', 'dev --config loopless.yaml')
   .option('--config <file>', 'clusters and controllers (default: an embedded cluster with examples)')
   .option('--dir <dir>', 'where logs, kubeconfigs and endpoints.json go', '.loopless')
   .option('--once', 'exit when everything has converged, with status 0 only if it did')
-  .addHelpText('after', example('loopless dev --config loopless.yaml'))
   .action(async (options: DevOptions) => (await import('./dev.ts')).dev(options));
 
-program
-  .command('build')
-  .description('write an archive for each function, and functions.json that describes them')
+command(
+  'build',
+  'write an archive for each function, and functions.json that describes them',
+  'build --out dist',
+)
   .option('--out <dir>', 'where they go', 'dist')
-  .addHelpText('after', example('loopless build --out dist'))
   .action(async (options: { out: string }) => (await import('./build.ts')).build(options));
 
-program
-  .command('manifests')
-  .description("print the service accounts and RBAC rules that a cluster's functions need")
+command(
+  'manifests',
+  "print the RBAC rules, and whatever else a cluster's functions need there",
+  'manifests --deployment deployment.json --cluster prod | kubectl apply -f -',
+)
+  .addOption(new Option(...DEPLOYMENT).conflicts('config'))
   .option('--config <file>', 'clusters and controllers (default: every controller)')
   .option('--cluster <name>', 'which cluster, if they do not all need the same')
-  .option('--namespace <name>', 'where the service accounts live', DEFAULT_NAMESPACE)
-  .addHelpText(
-    'after',
-    example('loopless manifests --config loopless.yaml --cluster prod | kubectl apply -f -'),
-  )
+  .option('--namespace <name>', 'where the service accounts live (default: the name prefix and "-system")')
+  .option('--for <place>', 'what goes somewhere else than the cluster itself, such as "garden"')
   .action(async (options: ManifestsOptions) => (await import('./manifests.ts')).manifests(options));
+
+operation(
+  'plan [controller]',
+  'show what would change, and write nothing; exits 0 for no change, 2 for changes, 1 for an error',
+  'plan --config loopless.yaml',
+)
+  .option('--config <file>', 'clusters and controllers (default: those that are running)')
+  .option('--project <id>', 'without --deployment: the project of secrets that name none')
+  .action(async (name: string | undefined, options: Options) =>
+    (await import('./plan.ts')).run(scoped(name, options)),
+  );
+
+operation(
+  'status [controller]',
+  'show what is failing, waiting or paused; exits 1 if anything is unhealthy',
+  'status --deployment deployment.json',
+).action(async (name: string | undefined, options: Options) =>
+  (await import('./status.ts')).run(scoped(name, options)),
+);
+
+operation(
+  'history <object...>',
+  'show the runs that changed an object or failed on it',
+  'history role/viewer -n team-a',
+)
+  .option(...NAMESPACE)
+  .action(async (words: string[], options: Options) =>
+    (await import('./history.ts')).run(...withObject(words, options)),
+  );
+
+operation(
+  'trigger [object...]',
+  'reconcile an object, or without one resync, and show the outcome',
+  'trigger role/viewer -n kube-system',
+  'trigger role-cloner --cluster prod',
+)
+  .option(...NAMESPACE)
+  .action(async (words: string[], options: Options) =>
+    (await import('./trigger.ts')).run(...withObject(words, options)),
+  );
+
+operation(
+  'pause [controller]',
+  'stop a controller, a cluster or everything from reconciling',
+  'pause role-cloner --cluster prod --reason "incident 42"',
+)
+  .option('--reason <text>', 'shown to whoever finds it paused')
+  .action(async (name: string | undefined, options: Options) =>
+    (await import('./pause.ts')).runPause(scoped(name, options)),
+  );
+
+operation('resume [controller]', 'lift a pause, and resync', 'resume role-cloner --cluster prod').action(
+  async (name: string | undefined, options: Options) =>
+    (await import('./pause.ts')).runResume(scoped(name, options)),
+);
 
 try {
   await program.parseAsync();
@@ -47,5 +127,5 @@ try {
   process.stderr.write(`loopless: ${error.message}\n`);
   process.exitCode = 1;
 }
-// An interrupted start leaves work pending that nobody waits for.
+// An interrupted start, or a client's open channel, would keep the process waiting.
 process.stdout.write('', () => process.exit());

@@ -3,30 +3,51 @@ import { dnsLabel } from '../../schemas/common.ts';
 import { ConfigurationError } from '../../shared/config/configuration.ts';
 import { validate } from '../../shared/support/validate.ts';
 import { loadConfiguration } from '../configuration-file.ts';
-import { accessManifests } from '../manifests/rbac.ts';
+import { readDeploymentFile } from '../deployment-file.ts';
+import { IN_CLUSTER, manifestsFor } from '../manifests/cluster.ts';
+import { DEFAULT_NAMESPACE } from '../manifests/rbac.ts';
+import { selectClusters } from '../operate/selection.ts';
 
 export interface ManifestsOptions {
   readonly config?: string;
+  readonly deployment?: string;
   readonly cluster?: string;
-  readonly namespace: string;
+  readonly namespace?: string;
+  readonly for?: string;
 }
 
-export async function manifests({ config, cluster, namespace }: ManifestsOptions): Promise<void> {
+export async function manifests(options: ManifestsOptions): Promise<void> {
+  const deployment = options.deployment === undefined ? undefined : readDeploymentFile(options.deployment);
+  const {
+    namespace = deployment ? `${deployment.prefix}-system` : DEFAULT_NAMESPACE,
+    for: place = IN_CLUSTER,
+  } = options;
   validate(dnsLabel, namespace, ({ message }) => new ConfigurationError(`--namespace ${message}`));
-  const clusters = await loadConfiguration(config);
-  const names = clusters.map(({ name }) => name).join(', ');
-  const texts = clusters
-    .filter(({ name }) => cluster === undefined || name === cluster)
-    .map(({ controllers }) => accessManifests(controllers, namespace).map(asYaml).join('---\n'));
-  const [text] = texts;
-  if (text === undefined)
-    throw new ConfigurationError(`there is no cluster "${cluster ?? ''}"; choose from: ${names}`);
+  const clusters = selectClusters(
+    deployment?.clusters ?? (await loadConfiguration(options.config)),
+    options.cluster,
+  );
+
+  const texts = clusters.map((cluster) => {
+    const places = manifestsFor(cluster, namespace, deployment);
+    const objects = places.get(place);
+    if (objects) return objects.map(asYaml).join('---\n');
+    throw new ConfigurationError(
+      `${cluster.name} has nothing for "${place}"; --for takes: ${[...places.keys()].join(', ')}`,
+    );
+  });
   if (new Set(texts).size > 1) {
+    const names = clusters.map(({ name }) => name).join(', ');
     throw new ConfigurationError(
       `the clusters need different rules, so give --cluster with one of: ${names}`,
     );
   }
-  process.stdout.write(text);
+  if (!deployment && clusters.some(({ connection }) => connection?.gke)) {
+    process.stderr.write(
+      'loopless: warning: a gke connection needs Google identities, which only --deployment gives\n',
+    );
+  }
+  process.stdout.write(texts[0] ?? '');
 }
 
 // kubectl reads YAML 1.1, in which a namespace named "no" would be a boolean.

@@ -13,7 +13,7 @@ import { type FunctionEntry, functionsOf } from '../catalog.ts';
 import { type ControlPlane, startControlPlane } from './cluster/control-plane.ts';
 import { installAccess, installCrds } from './cluster/install.ts';
 import { LocalFunction, urlOf } from './functions/local-function.ts';
-import { commonVariables, identityOf, TOPIC_PREFIX } from './functions/variables.ts';
+import { commonVariables, deploymentDocument, identityOf, TOPIC_PREFIX } from './functions/variables.ts';
 import { type GoogleServices, PROJECT, startGoogleServices } from './google-services.ts';
 import { type LogEntry, LogFile } from './log-file.ts';
 import { ProcessGroup } from './processes/process-group.ts';
@@ -74,7 +74,9 @@ export class LocalSystem {
         .filter(({ companion }) => companion)
         .map((it) => [it.name, { url: urlOf(it), callerIdentity: identityOf(`${it.name}-caller`) }]),
     );
-    const common = commonVariables({ clusters, description, timing: this.#timing, companions });
+    const deployment = { clusters, description, timing: this.#timing, companions };
+    const common = commonVariables(deployment);
+    this.#directory.describe(deploymentDocument(deployment));
 
     await Promise.all(
       placed.map(async ({ name, companion, port, secretPath }) => {

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { DeploymentDocument } from '../../schemas/deployment.ts';
 import { messageOf } from '../../shared/support/errors.ts';
 import { SetupError } from '../launcher/programs.mjs';
 
@@ -17,15 +18,27 @@ export interface Endpoints {
 
 const SUBFOLDERS = ['build', 'clusters', 'functions'];
 
+const [OWNER, ENDPOINTS, DEPLOYMENT] = ['owner.pid', 'endpoints.json', 'local-deployment.json'];
+
+/** The local system that is watching in a folder, if there is one. One that was killed leaves its files. */
+export function runningSystem(path: string): { endpoints: Endpoints; deploymentFile: string } | undefined {
+  const read = (file: string): string => readFileSync(join(path, file), 'utf8');
+  const isThere = [OWNER, ENDPOINTS].every((file) => existsSync(join(path, file)));
+  if (!isThere || !isRunning(Number(read(OWNER)))) return undefined;
+  return { endpoints: JSON.parse(read(ENDPOINTS)) as Endpoints, deploymentFile: join(path, DEPLOYMENT) };
+}
+
 /** The folder of one running local system. */
 export class WorkDirectory {
   readonly #owner: string;
   readonly #endpoints: string;
+  readonly #deployment: string;
 
   /** Fails if another local system is using the folder, or if starting here would overwrite someone's files. */
   constructor(path: string) {
-    this.#owner = join(path, 'owner.pid');
-    this.#endpoints = join(path, 'endpoints.json');
+    this.#owner = join(path, OWNER);
+    this.#endpoints = join(path, ENDPOINTS);
+    this.#deployment = join(path, DEPLOYMENT);
     if (existsSync(this.#owner)) {
       const pid = Number(readFileSync(this.#owner, 'utf8'));
       if (isRunning(pid))
@@ -41,6 +54,10 @@ export class WorkDirectory {
       throw new SetupError(`cannot use ${path} as --dir: ${messageOf(error)}`);
     }
     rmSync(this.#endpoints, { force: true });
+  }
+
+  describe(deployment: DeploymentDocument): void {
+    writeFileSync(this.#deployment, `${JSON.stringify(deployment, null, 2)}\n`);
   }
 
   /** In one step, since other programs wait for the file to appear. */

@@ -24,33 +24,51 @@ export function rulesByFunction(controllers: readonly ControllerConfig[]): Map<s
   ]);
 }
 
-/** A service account for each function, with its rules and no others. */
+/** By function. GKE knows a caller by its address, or by its number if its token lacks the email scope. */
+export type GoogleIdentities = Readonly<
+  Record<string, { readonly identity: string; readonly uniqueId?: string }>
+>;
+
+export interface AccessOptions {
+  readonly namespace?: string;
+  /** Bound in place of service accounts in the cluster. */
+  readonly google?: GoogleIdentities;
+  readonly isDeployed?: (functionName: string) => boolean;
+}
+
+/** An identity for each function, with its rules and no others. */
 export function accessManifests(
   controllers: readonly ControllerConfig[],
-  namespace = DEFAULT_NAMESPACE,
+  { namespace = DEFAULT_NAMESPACE, google, isDeployed = () => true }: AccessOptions = {},
 ): Manifest[] {
-  const perFunction = [...rulesByFunction(controllers)].flatMap(([name, rules]): Manifest[] => [
-    {
-      apiVersion: 'v1',
-      kind: 'ServiceAccount',
-      metadata: { name, namespace, labels },
-      automountServiceAccountToken: false,
-    },
-    ...[...Map.groupBy(rules, (rule) => rule.namespace)].flatMap(([scope, scoped]) =>
-      grant({ kind: 'ServiceAccount', name, namespace }, scope, scoped),
-    ),
-  ]);
-  return [{ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } }, ...perFunction];
+  const functions = [...rulesByFunction(controllers)].filter(([name]) => isDeployed(name));
+  const accounts = functions.map(([name]) => ({
+    apiVersion: 'v1',
+    kind: 'ServiceAccount',
+    metadata: { name, namespace, labels },
+    automountServiceAccountToken: false,
+  }));
+  const grants = functions.flatMap(([name, rules]) => {
+    const users = [google?.[name]?.identity ?? [], google?.[name]?.uniqueId ?? []].flat();
+    const subjects = google
+      ? users.map((user) => ({ apiGroup: RBAC, kind: 'User', name: user }))
+      : [{ kind: 'ServiceAccount', name, namespace }];
+    return [...Map.groupBy(rules, (rule) => rule.namespace)].flatMap(([scope, scoped]) =>
+      grant({ name: `${namespace}:${name}`, namespace: scope }, subjects, scoped),
+    );
+  });
+  const home = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } };
+  return google ? grants : [home, ...accounts, ...grants];
 }
 
 function grant(
-  subject: { kind: string; name: string; namespace: string },
-  scope: string | undefined,
+  place: { name: string; namespace?: string },
+  subjects: readonly object[],
   rules: readonly Rule[],
 ): Manifest[] {
-  const kind = scope === undefined ? 'ClusterRole' : 'Role';
+  const kind = place.namespace === undefined ? 'ClusterRole' : 'Role';
   const apiVersion = `${RBAC}/v1`;
-  const metadata = { name: `${subject.namespace}:${subject.name}`, namespace: scope, labels };
+  const metadata = { ...place, labels };
   const unique = new Map(rules.map(policyRule).map((rule) => [JSON.stringify(rule), rule]));
   return [
     { apiVersion, kind, metadata, rules: [...unique.values()] },
@@ -59,7 +77,7 @@ function grant(
       kind: `${kind}Binding`,
       metadata,
       roleRef: { apiGroup: RBAC, kind, name: metadata.name },
-      subjects: [subject],
+      subjects,
     },
   ];
 }

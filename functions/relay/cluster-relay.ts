@@ -112,10 +112,11 @@ export class ClusterRelay {
   }
 
   async #keepSaving(save: () => Promise<void>, signal: AbortSignal): Promise<void> {
-    for (;;) {
-      await pause(SAVE_EVERY_MS, signal);
-      if (signal.aborted) return;
+    // The first save does not wait, so that `loopless status` soon knows how the watches stand.
+    await Promise.race([this.started, pause(SAVE_EVERY_MS, signal)]);
+    while (!signal.aborted) {
       await save();
+      await pause(SAVE_EVERY_MS, signal);
     }
   }
 
@@ -129,7 +130,7 @@ export class ClusterRelay {
     );
   }
 
-  #watcher({ id, controller, watch }: Assignment, { cursors, problems }: RelayState): Watcher {
+  #watcher({ id, controller, watch }: Assignment, { cursors, problems, contactedAt }: RelayState): Watcher {
     const log = this.#log.with({ labels: { controller: controller.declaration.name } });
     return new Watcher(watch, {
       api: this.#cluster.api,
@@ -142,6 +143,7 @@ export class ClusterRelay {
       resync: (cause) => this.#resync(controller, cause),
       report: (error) => {
         reportHealth({ cluster: this.#cluster.name, problems, log }, id, error);
+        if (error === undefined) contactedAt[controller.declaration.name] = Date.now();
         this.#unreported.delete(id);
         if (this.#unreported.size === 0) this.#started.resolve(undefined);
       },

@@ -29,6 +29,7 @@ export function runShift(services: Services, tickAt: number): Promise<void> {
     const { published } = outbox;
     log.info(`relay: shift over ${clusters} ended with ${count(published, 'event')} published`, {
       event: 'shift-ended',
+      atAnyLevel: true,
       published,
       problems: problems(),
     });

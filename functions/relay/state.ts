@@ -9,7 +9,10 @@ import { digest } from '../../shared/support/text.ts';
 export const RELAY_COLLECTION = 'relay';
 
 const NOT_FOUND = 5;
-const SECTIONS = ['cursors', 'problems', 'resyncedAt'] as const;
+const SECTIONS = ['cursors', 'problems', 'resyncedAt', 'contactedAt'] as const;
+
+/** A watch's id is its controller's name, a dash and a hash. */
+export const controllerOfWatch = (id: string): string => id.slice(0, id.lastIndexOf('-'));
 
 /** One cluster's state in Firestore. The shift changes `current` freely and saves it now and then. */
 export class StoredState {
@@ -27,6 +30,7 @@ export class StoredState {
       cursors: {},
       problems: {},
       resyncedAt: {},
+      contactedAt: {},
     } as const;
     this.current = structuredClone(saved ?? empty);
   }

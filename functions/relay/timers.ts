@@ -65,6 +65,7 @@ class Timers {
         name === cluster && controllers.some((it) => it.declaration.name === controller),
     );
     if (!isOurs || this.#fired.get(id) === dueAt) return;
+    if (await this.#services.pauses.pauseOf({ cluster, controller })) return;
     await this.#outbox.send({
       work: { cluster, controller, key },
       trigger: 'timer',

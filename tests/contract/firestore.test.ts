@@ -82,6 +82,23 @@ test('a range matches only values of its type, and select projects', async () =>
   expect(docs.map((it) => it.data())).toEqual([{ dueAt: at(2) }]);
 });
 
+test('in and array-contains match whole values', async () => {
+  const collection = newCollection();
+  for (const name of ['a', 'ab', 'b'])
+    await collection.doc(name).create({ map: { name }, list: [name, 'all'] });
+  const ids = async (...filter) => (await collection.where(...filter).get()).docs.map(({ id }) => id).sort();
+  expect([await ids('map.name', 'in', ['a', 'b']), await ids('list', 'array-contains', 'a')]).toEqual([
+    ['a', 'b'],
+    ['a'],
+  ]);
+});
+
+test('a merge creates a document or adds to it', async () => {
+  const document = newDocument();
+  for (const name of ['a', 'b']) await document.set({ map: { [name]: 1 } }, { mergeFields: [`map.${name}`] });
+  expect((await document.get()).data()).toEqual({ map: { a: 1, b: 1 } });
+});
+
 test('a document over 1 MiB is refused', async () => {
   await expect(newDocument().create({ text: 'x'.repeat(2 ** 20) })).rejects.toMatchObject({
     code: INVALID_ARGUMENT,

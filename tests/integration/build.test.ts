@@ -3,7 +3,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { unzipSync } from 'fflate';
-import { declarations } from '../../deploy/catalog.ts';
+import { FRAMEWORK } from '../../deploy/build/bundle.ts';
+import { declarations, projectRoot } from '../../deploy/catalog.ts';
 import { loopless } from '../support/cli.ts';
 import { BUILD, scratchFolder } from '../support/scratch.ts';
 
@@ -22,6 +23,13 @@ test('a second build, from elsewhere and in another time zone, gives the same by
   expect(await loopless(['build'], { cwd, env: { TZ: 'Pacific/Auckland' } })).toMatchObject({ status: 0 });
   const hashes = (folder) => readdirSync(folder).map((file) => [file, sha256(read(folder, file))]);
   expect(hashes(join(cwd, 'dist'))).toEqual(hashes(BUILD));
+});
+
+test('archives pin the Functions Framework that the tests run', () => {
+  const pinned = (folder) =>
+    JSON.parse(read(join(projectRoot, folder), 'package-lock.json')).packages[`node_modules/${FRAMEWORK}`]
+      .version;
+  expect(pinned('deploy/build/function')).toBe(pinned('.'));
 });
 
 test('the description names every function and its settings', () => {

@@ -7,8 +7,8 @@ import { scratchFile } from '../support/scratch.ts';
 
 const FLEET = `
 clusters:
-  a: {gke: a.example, controllers: {role-cloner: {}}}
-  b: {gke: b.example, controllers: {audit-policy: {configMap: {namespace: "no", name: policy}}}}
+  a: {kubeconfig: a, controllers: {role-cloner: {}}}
+  b: {kubeconfig: b, controllers: {audit-policy: {configMap: {namespace: "no", name: policy}}}}
 `;
 
 async function grants(...args) {

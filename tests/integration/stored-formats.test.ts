@@ -1,6 +1,7 @@
 import { Timestamp } from '@google-cloud/firestore';
 import { describe, expect, test } from '@jest/globals';
 import { StoredState } from '../../functions/relay/state.ts';
+import { PauseGate } from '../../shared/progress/pauses.ts';
 import { FirestoreProgressStore } from '../../shared/progress/store.ts';
 import { useGoogle } from '../support/google.ts';
 import { capturedLog } from '../support/log.ts';
@@ -91,7 +92,7 @@ describe("the relay's document", () => {
   }
 
   test('of format 1 opens whole', async () => {
-    expect((await (await open())()).current).toEqual(relayV1(Number));
+    expect((await (await open())()).current).toMatchObject(relayV1(Number));
   });
 
   test("keeps both shifts' changes when two overlap", async () => {
@@ -116,5 +117,28 @@ describe("the relay's document", () => {
     const existedAtResync = [];
     await shift.save(async () => existedAtResync.push((await google.firestore.doc(RELAY_PATH).get()).exists));
     expect([existedAtResync, (await load()).current]).toEqual([[false], shift.current]);
+  });
+});
+
+describe('the pauses', () => {
+  async function gateWith(stored) {
+    await google.firestore.doc('control/pauses').set(stored);
+    return new PauseGate(google.firestore, capturedLog().log);
+  }
+
+  test('of format 1 cover what they name, and a resume is seen at once', async () => {
+    const gate = await gateWith({
+      version: 1,
+      pauses: { p1: { cluster: 'prod', reason: 'incident', pausedAt: at(1000) } },
+    });
+    expect(await gate.pauseOf({ ...work, cluster: 'other' })).toBeUndefined();
+    expect(await gate.pauseOf(work)).toEqual({ cluster: 'prod', reason: 'incident', pausedAt: 1000 });
+    await google.firestore.doc('control/pauses').delete();
+    expect(await gate.pauseOf(work)).toBeUndefined();
+  });
+
+  test('stop everything if their document is damaged', async () => {
+    const gate = await gateWith({ version: 1, pauses: ['prod'] });
+    expect(await gate.pauseOf(work)).toEqual({ reason: expect.stringContaining('damaged') });
   });
 });

@@ -31,9 +31,10 @@ export class TestSystem {
   onEntry = () => undefined;
 
   async deploy({ controllers, clusters = { local: { controllers } }, ...options }) {
+    this.directory = options.directory ?? scratchFolder('system');
     this.local = new LocalSystem({
-      directory: scratchFolder('system'),
-      clusters: resolveClusters({ clusters }),
+      directory: this.directory,
+      clusters: Array.isArray(clusters) ? clusters : resolveClusters({ clusters }),
       programs,
       build: BUILD,
       auditPolicy: AUDIT_FUNCTIONS,

@@ -116,6 +116,16 @@ describe("a function's environment", () => {
       { declarations, otherControllers: 'refuse' },
     );
 
+  test('may have its configuration spread over several variables', () => {
+    const text = config({ gke: 'prod.example' });
+    const parts = {
+      LOOPLESS_CONFIG: text.slice(0, 9),
+      LOOPLESS_CONFIG_1: text.slice(9, 20),
+      LOOPLESS_CONFIG_2: text.slice(20),
+    };
+    expect(environment(parts)).toEqual(environment());
+  });
+
   test('has time budgets in the order that the lease needs', () => {
     expect(environment().timing).toEqual({
       handlerSeconds: 50,

@@ -3,7 +3,7 @@ import * as fc from 'fast-check';
 import { resolveTiming } from '../../shared/config/environment.ts';
 import { done, failed, retrying, unfinished, waiting } from '../../shared/controller/outcome.ts';
 import { continueTrace } from '../../shared/logging/trace.ts';
-import { withRun } from '../../shared/progress/history.ts';
+import { touchedId, touchedIn, withRun } from '../../shared/progress/history.ts';
 import { reconcileUnderLease } from '../../shared/reconcile/loop.ts';
 import { capturedLog } from '../support/log.ts';
 import { holds } from '../support/property.ts';
@@ -32,11 +32,12 @@ function world(step = (_kind, act) => Promise.resolve(act())) {
         return snapshot();
       }),
   };
-  state.deliver = (reconcile, { trigger = 'watch', publishedAt = state.now } = {}) =>
+  state.deliver = (reconcile, { trigger = 'watch', publishedAt = state.now, isPaused } = {}) =>
     reconcileUnderLease({
       work,
       trigger,
       publishedAt: trigger === 'direct' ? undefined : publishedAt,
+      isPaused,
       store,
       timing: resolveTiming(),
       trace: continueTrace(),
@@ -116,6 +117,17 @@ test('a pass knows when only its own delay started it', async () => {
   it.now += 5000;
   await it.deliver(wait);
   expect(seen).toEqual([false, true, false]);
+});
+
+test('a pause stops a pass that is under way, and leaves a timer for the rest', async () => {
+  const it = world();
+  let context;
+  await it.deliver((given) => new Promise(() => (context = given)), { isPaused: async () => true });
+  expect([it.progress.outcome.reason, it.progress.dueAt]).toEqual([
+    expect.stringContaining('paused'),
+    it.now + 1000,
+  ]);
+  await expect(context.write.change('late', () => Promise.resolve())).rejects.toThrow('time ran out');
 });
 
 test('unfinished work goes on from its position, and a change meanwhile starts another pass after it', async () => {
@@ -203,6 +215,25 @@ describe('history', () => {
     expect([history.length, history[0].id, history[0].changes.length, history[0].changeCount]).toEqual([
       20, 24, 100, 150,
     ]);
+  });
+
+  test('keeps the pass that ends a series of failures, though it changed nothing', () => {
+    const history = after([
+      { ...run('failure', []), status: 'retrying' },
+      run('recovery', []),
+      run('idle', []),
+    ]);
+    expect(history.map(({ id }) => id)).toEqual(['recovery', 'failure']);
+  });
+
+  test('can be found by an object whose change was not among the first 100', () => {
+    const history = after([
+      run(
+        1,
+        Array.from({ length: 1000 }, (_, index) => change(`role-${index}`)),
+      ),
+    ]);
+    expect(touchedIn(...history)).toContain(touchedId({ kind: 'Role', name: 'role-999' }));
   });
 
   test("stays within Firestore's limit however long the names are", () => {

@@ -17,6 +17,8 @@ export interface ControlPlaneOptions {
   readonly processes: ProcessGroup;
   /** An audit policy as YAML or JSON. With one, the server writes `audit.log` in the directory. */
   readonly auditPolicy?: string;
+  /** The tokens of users besides the administrator, by name. */
+  readonly users?: Readonly<Record<string, string>>;
 }
 
 export interface ControlPlane {
@@ -67,11 +69,12 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
 
 const freePort = (): Promise<number> => getPort({ host: HOST });
 
-function writeSecrets({ directory, auditPolicy }: ControlPlaneOptions): string {
+function writeSecrets({ directory, auditPolicy, users = {} }: ControlPlaneOptions): string {
   const token = randomUUID();
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   writeFileSync(join(directory, 'service-accounts.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
-  writeFileSync(join(directory, 'tokens.csv'), `${token},admin,admin,system:masters\n`);
+  const others = Object.entries(users).map(([name, theirs]) => `${theirs},${name},${name}\n`);
+  writeFileSync(join(directory, 'tokens.csv'), [`${token},admin,admin,system:masters\n`, ...others].join(''));
   if (auditPolicy) writeFileSync(join(directory, 'audit-policy.yaml'), auditPolicy);
   return token;
 }

@@ -18,7 +18,7 @@ export async function installCrds(
   controllers: readonly ControllerConfig[],
 ): Promise<void> {
   for (const { declaration, settings } of controllers) {
-    const resources = (await loadDemo(declaration)).customResources?.(settings) ?? [];
+    const resources = (await loadDemo(declaration))?.customResources?.(settings) ?? [];
     for (const resource of resources) await create(api, crdFor(resource));
     for (const resource of resources) {
       const isServed = (): Promise<boolean> =>

@@ -46,11 +46,15 @@ export class LocalFunction {
   /** `overrides` changes the environment, as a new revision would. */
   async start(overrides: NodeJS.ProcessEnv = {}): Promise<void> {
     const { name, directory, port, env, processes, onLine } = this.#options;
-    const instance = processes.start(process.execPath, [fileURLToPath(new URL('host.ts', import.meta.url))], {
-      cwd: directory,
-      env: { ...env, FUNCTION_TARGET: ENTRY_POINT, PORT: String(port), K_SERVICE: name, ...overrides },
-      stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
-    });
+    const instance = processes.start(
+      process.execPath,
+      [fileURLToPath(new URL('host.mjs', import.meta.url))],
+      {
+        cwd: directory,
+        env: { ...env, FUNCTION_TARGET: ENTRY_POINT, PORT: String(port), K_SERVICE: name, ...overrides },
+        stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
+      },
+    );
     this.#instance = instance;
     const { child, exited } = instance;
     for (const input of [child.stdout, child.stderr])

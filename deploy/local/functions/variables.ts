@@ -1,14 +1,17 @@
+import type { DeploymentDocument } from '../../../schemas/deployment.ts';
 import type { Companions, Timing } from '../../../schemas/environment.ts';
 import type { ClusterConfig } from '../../../shared/config/configuration.ts';
+import { projectsOf } from '../../../shared/controller/google-roles.ts';
 import { digest } from '../../../shared/support/text.ts';
 import type { BuildDescription } from '../../build/description.ts';
 import { PROJECT } from '../google-services.ts';
 
-export const TOPIC_PREFIX = 'loopless-';
+const PREFIX = 'loopless';
+export const TOPIC_PREFIX = `${PREFIX}-`;
 
 export const identityOf = (name: string): string => `${name}@${PROJECT}.iam.gserviceaccount.com`;
 
-interface LocalDeployment {
+export interface LocalDeployment {
   readonly clusters: readonly ClusterConfig[];
   readonly description: BuildDescription;
   readonly timing: Timing;
@@ -37,7 +40,28 @@ export function commonVariables({
   };
 }
 
-export function asDocument(clusters: readonly ClusterConfig[]): { clusters: Record<string, object> } {
+/** What Terraform would give as its output `deployment`. */
+export function deploymentDocument({
+  clusters,
+  description,
+  companions,
+}: LocalDeployment): DeploymentDocument {
+  const functions = Object.keys(description.functions).map(
+    (name) => [name, { identity: identityOf(name) }] as const,
+  );
+  return {
+    version: 1,
+    project: PROJECT,
+    prefix: PREFIX,
+    database: '(default)',
+    ...asDocument(clusters),
+    companions,
+    projectNumbers: madeUpProjectNumbers(clusters),
+    functions: Object.fromEntries(functions),
+  };
+}
+
+function asDocument(clusters: readonly ClusterConfig[]): { clusters: Record<string, object> } {
   const entries = clusters.map(({ name, connection, controllers }) => {
     const settings = controllers.map(
       (it) => [it.declaration.name, { ...it.settings, resyncSeconds: it.resyncSeconds }] as const,
@@ -48,11 +72,6 @@ export function asDocument(clusters: readonly ClusterConfig[]): { clusters: Reco
 }
 
 function madeUpProjectNumbers(clusters: readonly ClusterConfig[]): Record<string, string> {
-  const projects = clusters
-    .flatMap(({ controllers }) => controllers)
-    .flatMap(({ declaration, settings }) =>
-      (declaration.googleRoles ?? []).map(({ projectsSetting }) => settings[projectsSetting] ?? {}),
-    )
-    .flatMap((setting) => Object.values(setting as Record<string, string[]>).flat());
+  const projects = clusters.flatMap(({ controllers }) => controllers).flatMap(projectsOf);
   return Object.fromEntries(projects.map((id) => [id, String(Number.parseInt(digest(id).slice(0, 9), 16))]));
 }

@@ -12,7 +12,7 @@ export interface Program {
 export class ProcessGroup {
   readonly #running = new Set<Program>();
   // Detached, like every program, so that Ctrl-C reaches only this process.
-  readonly #reaper = spawn(process.execPath, [fileURLToPath(new URL('reaper.ts', import.meta.url))], {
+  readonly #reaper = spawn(process.execPath, [fileURLToPath(new URL('reaper.mjs', import.meta.url))], {
     stdio: ['pipe', 'ignore', 'ignore'],
     detached: true,
   });

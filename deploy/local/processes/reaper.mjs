@@ -2,7 +2,8 @@
 // Standard input carries a line "+PID" for each start and "-PID" for each exit, and closes with the parent.
 import { createInterface } from 'node:readline';
 
-const running = new Set<number>();
+/** @type {Set<number>} */
+const running = new Set();
 for await (const line of createInterface({ input: process.stdin })) {
   const pid = Number(line.slice(1));
   if (line.startsWith('+')) running.add(pid);

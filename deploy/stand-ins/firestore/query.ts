@@ -47,13 +47,27 @@ function compile({ compositeFilter, fieldFilter }: Filter): (fields: Fields) => 
     const parts = compositeFilter.filters.map(compile);
     return (fields) => parts.every((matches) => matches(fields));
   }
-  const compare = fieldFilter && OPERATORS[fieldFilter.op];
-  const wanted = fieldFilter && ordinal(fieldFilter.value);
-  if (!compare || !wanted)
-    throw new StatusError('UNIMPLEMENTED', 'the stand-in does not support this filter');
+  if (!fieldFilter) throw unsupported();
   const path = parseFieldPath(fieldFilter.field.fieldPath);
-  return (fields) => {
-    const found = ordinal(valueAt(fields, path) ?? {});
+  const matches = matcher(fieldFilter.op, fieldFilter.value);
+  return (fields) => matches(valueAt(fields, path) ?? {});
+}
+
+function matcher(operator: string, operand: Value): (value: Value) => boolean {
+  const itemsOf = ({ arrayValue }: Value): readonly Value[] => arrayValue?.values ?? [];
+  if (operator === 'IN') {
+    const alternatives = itemsOf(operand).map((item) => matcher('EQUAL', item));
+    return (value) => alternatives.some((matches) => matches(value));
+  }
+  if (operator === 'ARRAY_CONTAINS') return (value) => itemsOf(value).some(matcher('EQUAL', operand));
+
+  const [compare, wanted] = [OPERATORS[operator], ordinal(operand)];
+  if (!compare || !wanted) throw unsupported();
+  return (value) => {
+    const found = ordinal(value);
     return found?.type === wanted.type && compare(found.rank, wanted.rank);
   };
 }
+
+const unsupported = (): Error =>
+  new StatusError('UNIMPLEMENTED', 'the stand-in does not support this filter');

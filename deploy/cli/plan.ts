@@ -1,0 +1,68 @@
+import { describeKey } from '../../shared/controller/keys.ts';
+import { describeScope, type Scope } from '../../shared/progress/pauses.ts';
+import { count } from '../../shared/support/text.ts';
+import { type ControllerPlan, plan, type PlannedChange, type Remark } from '../operate/plan/plan.ts';
+import { type PlanOptions, surroundingsFor } from '../operate/plan/surroundings.ts';
+import { selectPlacements } from '../operate/selection.ts';
+import { type Line, type OutputOptions, print, showingProgress } from './output.ts';
+
+const NAMES_SHOWN = 10;
+const VERBS = { create: '+ create', patch: '~ update', apply: '~ update', delete: '- delete' } as const;
+
+export async function run(options: PlanOptions & OutputOptions & Scope): Promise<void> {
+  const surroundings = await surroundingsFor(options);
+  const placements = selectPlacements(surroundings.clusters, options);
+  const controllers = await showingProgress('Planning', () => plan(placements, surroundings));
+
+  const changeCount = controllers.flatMap(({ changes }) => changes).length;
+  const errorCount = controllers
+    .flatMap(({ remarks }) => remarks)
+    .filter(({ kind }) => kind === 'error').length;
+  const total = `${count(changeCount, 'change')}${errorCount > 0 ? `, ${count(errorCount, 'error')}` : ''}`;
+  print(options, { changeCount, errorCount, controllers }, () => [
+    ...controllers.flatMap(linesOf),
+    `Plan: ${total}. Nothing was written.`,
+  ]);
+  process.exitCode = errorCount > 0 ? 1 : changeCount > 0 ? 2 : 0;
+}
+
+function linesOf(it: ControllerPlan): Line[] {
+  // A thousand clones of one template are one diff under many names.
+  const alike = Map.groupBy(it.changes, ({ action, object, description, diff, dependsOn }) =>
+    JSON.stringify([action, object?.kind ?? description, diff, dependsOn]),
+  );
+  return [
+    [
+      'bold',
+      `${describeScope(it)}: ${it.changes.length > 0 ? count(it.changes.length, 'change') : 'no change'}`,
+    ],
+    ...[...alike.values()].flatMap(changeLines),
+    ...it.remarks.map(remarkLine),
+    '',
+  ];
+}
+
+function changeLines(changes: readonly PlannedChange[]): Line[] {
+  const [{ diff, dependsOn } = { diff: [], dependsOn: [] }] = changes;
+  const colours: Readonly<Record<string, 'green' | 'red'>> = { '+': 'green', '-': 'red' };
+  return [
+    ...changes
+      .slice(0, NAMES_SHOWN)
+      .map(({ action, object, description }) =>
+        action === 'change' || !object
+          ? `  ~ would have ${description}`
+          : `  ${VERBS[action]} ${describeKey(object)}`,
+      ),
+    ...(changes.length > NAMES_SHOWN ? [`    and the same for ${changes.length - NAMES_SHOWN} more`] : []),
+    ...diff.map((line): Line => [colours[line.charAt(0)] ?? 'dim', `      ${line}`]),
+    ...(dependsOn.length > 0
+      ? [['yellow', `      depends on the planned change to ${dependsOn.join(', ')}`] as const]
+      : []),
+  ];
+}
+
+function remarkLine({ key, kind, reason }: Remark): Line {
+  if (kind === 'error') return ['red', `  ✘ ${describeKey(key)}: ${reason}`];
+  const next = kind === 'dependent' ? ' Its later steps depend on writes that were not made.' : '';
+  return ['yellow', `  … ${describeKey(key)} would wait: ${reason}.${next}`];
+}

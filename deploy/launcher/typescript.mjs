@@ -1,0 +1,16 @@
+// Node runs TypeScript by itself, except below node_modules, which is where an installed package is.
+import { readFileSync } from 'node:fs';
+import { registerHooks, stripTypeScriptTypes } from 'node:module';
+
+const root = new URL('../..', import.meta.url).href;
+
+registerHooks({
+  load(url, context, nextLoad) {
+    if (!url.startsWith(root) || !url.endsWith('.ts')) return nextLoad(url, context);
+    return {
+      format: 'module',
+      source: stripTypeScriptTypes(readFileSync(new URL(url), 'utf8')),
+      shortCircuit: true,
+    };
+  },
+});

@@ -1,0 +1,28 @@
+import type { FromSchema } from 'json-schema-to-ts';
+import { text } from './common.ts';
+import { companionsSchema } from './environment.ts';
+
+/** Terraform's output `deployment`. The local system writes the same about itself. */
+export const deploymentSchema = {
+  type: 'object',
+  required: ['version', 'project', 'prefix', 'database', 'clusters', 'functions'],
+  properties: {
+    version: { enum: [1] },
+    project: text,
+    prefix: text,
+    database: text,
+    clusters: { type: 'object' },
+    companions: { ...companionsSchema, default: {} },
+    projectNumbers: { type: 'object', additionalProperties: text, default: {} },
+    functions: {
+      type: 'object',
+      additionalProperties: {
+        type: 'object',
+        required: ['identity'],
+        properties: { identity: text, uniqueId: text },
+      },
+    },
+  },
+} as const;
+
+export type DeploymentDocument = FromSchema<typeof deploymentSchema>;

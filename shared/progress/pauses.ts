@@ -1,0 +1,65 @@
+import type { Firestore } from '@google-cloud/firestore';
+import { type Pause, PAUSES_VERSION, type PausesDocument, pausesSchema } from '../../schemas/pauses.ts';
+import type { Logger } from '../logging/logger.ts';
+import { ExpectedError, messageOf } from '../support/errors.ts';
+import { openDocument } from './documents.ts';
+
+export const PAUSES_DOCUMENT = 'control/pauses';
+
+const REMEMBERED_MS = 2000;
+
+export interface Scope {
+  readonly cluster?: string;
+  readonly controller?: string;
+}
+
+/** Whether everything in `inner` is in `outer` too. */
+export function covers(outer: Scope, inner: Scope): boolean {
+  return (['cluster', 'controller'] as const).every(
+    (part) => outer[part] === undefined || outer[part] === inner[part],
+  );
+}
+
+export function describeScope({ cluster = 'every cluster', controller = 'every controller' }: Scope): string {
+  return `${controller} on ${cluster}`;
+}
+
+export function describePause(pause: Pause): string {
+  return `${describeScope(pause)} is paused${pause.reason ? `: ${pause.reason}` : ''}`;
+}
+
+/** The pauses by id. Someone meant to stop something with a document that is damaged, so that stops everything. */
+export async function readPauses(firestore: Firestore, log: Logger): Promise<Record<string, Pause>> {
+  const snapshot = await firestore.doc(PAUSES_DOCUMENT).get();
+  if (!snapshot.exists) return {};
+  const document = openDocument(snapshot, { schema: pausesSchema, version: PAUSES_VERSION }, log) as
+    PausesDocument | undefined;
+  return (
+    document?.pauses ?? { damaged: { reason: `${PAUSES_DOCUMENT} is damaged; "loopless resume" clears it` } }
+  );
+}
+
+/** Tells an instance whether work is paused, at the cost of one read in two seconds. */
+export class PauseGate {
+  readonly #read: () => Promise<Pause[]>;
+  #remembered: { pauses: Promise<Pause[]>; until: number } | undefined;
+
+  constructor(firestore: Firestore, log: Logger) {
+    this.#read = () =>
+      readPauses(firestore, log).then(Object.values<Pause>, (error: unknown) => {
+        this.#remembered = undefined;
+        throw new ExpectedError(`cannot read the pauses from Firestore: ${messageOf(error)}`);
+      });
+  }
+
+  async pauseOf(scope: Scope): Promise<Pause | undefined> {
+    const find = async (pauses: Promise<Pause[]>): Promise<Pause | undefined> =>
+      (await pauses).find((it) => covers(it, scope));
+    const remembered = this.#remembered;
+    // Only "not paused" is taken from memory. A stale "paused" would drop the resync that follows a resume.
+    if (remembered && performance.now() < remembered.until && !(await find(remembered.pauses)))
+      return undefined;
+    this.#remembered = { pauses: this.#read(), until: performance.now() + REMEMBERED_MS };
+    return find(this.#remembered.pauses);
+  }
+}
