@@ -2,11 +2,15 @@
 import { existsSync, readFileSync } from 'node:fs';
 import process from 'node:process';
 
-const [report, testStatus, failedChecks] = process.argv.slice(2);
-const jest = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')) : {};
-const { numPassedTests = 0, numFailedTests = 0, numRuntimeErrorTestSuites = 0 } = jest;
-const failedTests = Math.max(numFailedTests + numRuntimeErrorTestSuites, testStatus === '0' ? 0 : 1);
-const failed = failedTests + Number(failedChecks);
+const [failedChecks, ...runs] = process.argv.slice(2);
+let [passed, failed] = [0, Number(failedChecks)];
+for (const run of runs) {
+  const jest = existsSync(`${run}.json`) ? JSON.parse(readFileSync(`${run}.json`, 'utf8')) : {};
+  const { numPassedTests = 0, numFailedTests = 0, numRuntimeErrorTestSuites = 0 } = jest;
+  const exitedBadly = Number(readFileSync(`${run}.status`, 'utf8')) !== 0;
+  passed += numPassedTests;
+  failed += Math.max(numFailedTests + numRuntimeErrorTestSuites, Number(exitedBadly));
+}
 
-process.stdout.write(`${numPassedTests} passed, ${failed} failed\n`);
+process.stdout.write(`${passed} passed, ${failed} failed\n`);
 process.exitCode = failed === 0 ? 0 : 1;

@@ -7,6 +7,7 @@ export async function serveLoopback(handler) {
   await once(server, 'listening');
   const host = `127.0.0.1:${server.address().port}`;
   return {
+    server,
     host,
     url: `http://${host}`,
     close() {

@@ -1,0 +1,51 @@
+import { join } from 'node:path';
+import { serveLoopback } from './loopback.ts';
+import { BUILD, scratchFolder } from './scratch.ts';
+import { installTerraform, terraformWorkspace } from './terraform-tools.js';
+
+/** Plans the example with the real provider. Every request that it makes is refused on loopback. */
+export async function planExample({ variables = {}, build = BUILD } = {}) {
+  const tools = await installTerraform();
+  if (!tools) throw new Error('Install micromamba, so that Terraform can be fetched.');
+  const { run, module } = terraformWorkspace(tools, scratchFolder('terraform'), build);
+  const proxy = await serveLoopback((_request, response) => response.writeHead(403).end());
+  proxy.server.on('connect', (_request, socket) => socket.end('HTTP/1.1 403 Forbidden\r\n\r\n'));
+  const settings = Object.entries({ project: 'demo', ...variables }).map(([name, value]) => [
+    `TF_VAR_${name}`,
+    value,
+  ]);
+  const env = {
+    ...Object.fromEntries(settings),
+    GOOGLE_OAUTH_ACCESS_TOKEN: 'unused',
+    HTTPS_PROXY: proxy.url,
+    NO_PROXY: '',
+    no_proxy: '',
+  };
+
+  let output;
+  try {
+    for (const command of ['init', 'plan -input=false -out=plan', 'show -json plan']) {
+      output = await run(['terraform', ...command.split(' ')], { folder: 'example', env });
+      if (output.failed) throw new Error(output.stderr.replace(/\s+/g, ' '));
+    }
+  } finally {
+    proxy.close();
+  }
+  const plan = JSON.parse(output.stdout);
+  return {
+    folder: join(module, 'example'),
+    checks: plan.checks,
+    /** As far as it is known at plan. */
+    output: (name) => plan.output_changes[name].after,
+    resources: (type) =>
+      plan.resource_changes
+        .filter((it) => type.test?.(it.type) ?? it.type === type)
+        .map(({ change }) => change.after),
+  };
+}
+
+/** The parts of a function's configuration, in order. */
+export const configurationParts = (env) =>
+  Object.keys(env)
+    .filter((name) => name.startsWith('LOOPLESS_CONFIG'))
+    .sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
