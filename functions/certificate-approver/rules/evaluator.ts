@@ -1,0 +1,16 @@
+import type { CertificateRequest, PolicySpec } from '../../../schemas/resources/cert-manager.ts';
+import type { Csr } from '../csr/csr.ts';
+
+/** A request with its CSR read. */
+export interface Application {
+  readonly request: CertificateRequest;
+  readonly csr: Csr;
+}
+
+/** One family of rules. Both methods are pure, and give field errors only as fast as they are taken. */
+export interface Evaluator {
+  /** What is wrong with a policy. Any error makes it not ready. */
+  validate(policy: PolicySpec): Iterable<string>;
+  /** What a request violates in a valid policy. None means that this family allows it. */
+  evaluate(policy: PolicySpec, application: Application): Iterable<string>;
+}

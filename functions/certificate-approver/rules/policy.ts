@@ -1,0 +1,26 @@
+import { type PolicySpec, policySpecSchema } from '../../../schemas/resources/cert-manager.ts';
+import { validateSelector } from '../selector.ts';
+import { allowed } from './allowed.ts';
+import { constraints } from './constraints.ts';
+import type { Application, Evaluator } from './evaluator.ts';
+import { aggregate } from './field-errors.ts';
+import { plugins } from './plugins.ts';
+import { unknownFields } from './unknown-fields.ts';
+
+const EVALUATORS: readonly Evaluator[] = [allowed, constraints, plugins];
+
+/** Why a policy cannot be used, if so. */
+export function errorsIn(policy: PolicySpec): string | undefined {
+  const groups = [
+    validateSelector(policy.selector),
+    ...EVALUATORS.map((it) => it.validate(policy)),
+    unknownFields(policySpecSchema, policy, 'spec'),
+  ];
+  return aggregate(groups.values().flatMap((errors) => errors));
+}
+
+/** Why a valid policy does not approve a request, if so. */
+export function violationsOf(policy: PolicySpec, application: Application): string | undefined {
+  const groups = EVALUATORS.flatMap((it) => aggregate(it.evaluate(policy, application)) ?? []);
+  return groups.length > 0 ? groups.join(', ') : undefined;
+}
