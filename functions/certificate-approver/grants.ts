@@ -1,0 +1,36 @@
+import { type CertificateRequest, certificatePolicies } from '../../schemas/resources/cert-manager.ts';
+import type { Role, RoleBinding } from '../../schemas/resources/rbac.ts';
+import { groupOf } from '../../shared/kubernetes/paths.ts';
+import { SERVICE_ACCOUNT_PREFIX } from './kubernetes-names.ts';
+
+// These only tell which requests deserve another review. A verdict rests on the authorizer alone.
+
+export const USE_OF_POLICY = {
+  group: groupOf(certificatePolicies.apiVersion),
+  resource: certificatePolicies.plural,
+  verb: 'use',
+} as const;
+
+/** Whether a role lets its holders use the named policy, or without a name, any policy. */
+export function grantsUse({ rules }: Role, policy?: string): boolean {
+  const covers = (listed: string[] | null | undefined, wanted: string): boolean =>
+    listed?.some((it) => it === wanted || it === '*') ?? false;
+  return (rules ?? []).some(
+    ({ apiGroups, resources, verbs, resourceNames }) =>
+      covers(apiGroups, USE_OF_POLICY.group) &&
+      covers(resources, USE_OF_POLICY.resource) &&
+      covers(verbs, USE_OF_POLICY.verb) &&
+      (policy === undefined || !resourceNames?.length || resourceNames.includes(policy)),
+  );
+}
+
+export function bindsRequester(
+  { metadata, subjects = [] }: RoleBinding,
+  { spec }: CertificateRequest,
+): boolean {
+  return subjects.some(({ kind, name, namespace }) => {
+    if (kind === 'Group') return spec?.groups?.includes(name);
+    const account = `${SERVICE_ACCOUNT_PREFIX}${namespace || (metadata.namespace ?? '')}:${name}`;
+    return spec?.username === (kind === 'ServiceAccount' ? account : name);
+  });
+}
