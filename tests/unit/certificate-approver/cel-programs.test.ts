@@ -39,7 +39,7 @@ test('pathological patterns and rules end within 256 MiB, with the right result 
     'absorbed loops': costly,
     'failing loops': costly,
     'doubled string': long,
-    'doubled list': costly,
+    'doubled list': long,
     'shared list': costly,
     replace: long,
     join: long,
