@@ -1,5 +1,5 @@
 import type { FromSchema } from 'json-schema-to-ts';
-import { textMap } from '../common.ts';
+import { text, textMap } from '../common.ts';
 import { objectSchema, type Resource } from './object.ts';
 
 const configMapSchema = {
@@ -15,6 +15,44 @@ export const configMaps: Resource<ConfigMap> = {
   plural: 'configmaps',
   namespaced: true,
   schema: configMapSchema,
+};
+
+const secretSchema = {
+  ...objectSchema,
+  properties: { ...objectSchema.properties, type: text, data: textMap },
+} as const;
+
+export type Secret = FromSchema<typeof secretSchema>;
+
+export const secrets: Resource<Secret> = {
+  apiVersion: 'v1',
+  kind: 'Secret',
+  plural: 'secrets',
+  namespaced: true,
+  schema: secretSchema,
+};
+
+const loadBalancerSchema = {
+  type: 'object',
+  properties: { ingress: { type: 'array', items: { type: 'object', properties: { ipMode: text } } } },
+} as const;
+
+const serviceSchema = {
+  ...objectSchema,
+  properties: {
+    ...objectSchema.properties,
+    status: { type: 'object', properties: { loadBalancer: loadBalancerSchema } },
+  },
+} as const;
+
+export type Service = FromSchema<typeof serviceSchema>;
+
+export const services: Resource<Service> = {
+  apiVersion: 'v1',
+  kind: 'Service',
+  plural: 'services',
+  namespaced: true,
+  schema: serviceSchema,
 };
 
 export const namespaces: Resource = {
