@@ -1,0 +1,26 @@
+import type { FromSchema } from 'json-schema-to-ts';
+import { dnsLabel, texts } from '../../schemas/common.ts';
+import type { Problem } from '../../shared/support/validate.ts';
+import { parseCidr } from './access/cidr.ts';
+
+export const settingsSchema = {
+  type: 'object',
+  additionalProperties: false,
+  properties: {
+    vpnFilter: { enum: ['perShoot', 'shared'], default: 'perShoot' },
+    istioNamespace: dnsLabel,
+    additionalAllowedCidrs: { ...texts, default: [] },
+    maxAllowedCidrs: { type: 'integer', minimum: 0, default: 0 },
+  },
+} as const;
+
+export type Settings = FromSchema<typeof settingsSchema>;
+
+export function checkSettings({ additionalAllowedCidrs }: Settings): Problem | undefined {
+  const index = additionalAllowedCidrs.findIndex((entry) => !parseCidr(entry));
+  if (index < 0) return undefined;
+  return {
+    path: ['additionalAllowedCidrs', String(index)],
+    message: `must be a CIDR such as 192.0.2.0/24, not ${JSON.stringify(additionalAllowedCidrs[index])}`,
+  };
+}
