@@ -1,0 +1,28 @@
+import { stringify } from 'yaml';
+import type { EnvoyFilter } from '../../../schemas/resources/istio.ts';
+import { TerminalError } from '../../../shared/support/errors.ts';
+
+const SECRET_LIMIT_BYTES = 2 ** 20;
+
+// The resource manager reads YAML 1.1, where a bare label such as `on` or an address such as `1:2` is no text.
+const YAML_OPTIONS = {
+  version: '1.1',
+  defaultStringType: 'QUOTE_DOUBLE',
+  defaultKeyType: 'PLAIN',
+  aliasDuplicateObjects: false,
+  lineWidth: 0,
+} as const;
+
+/** The `data` of the Secret that carries these filters. The same filters give the same bytes. */
+export function secretData(filters: readonly EnvoyFilter[]): Record<string, string> {
+  // JSON is shorter and far quicker to make, so a huge rule is refused without the wait.
+  requireFit(JSON.stringify(filters));
+  const text = filters.map((filter) => `---\n${stringify(filter, YAML_OPTIONS)}`).join('');
+  requireFit(text);
+  return { seed: Buffer.from(text).toString('base64') };
+}
+
+function requireFit(text: string): void {
+  if (Buffer.byteLength(text) <= SECRET_LIMIT_BYTES) return;
+  throw new TerminalError('the rule has too many CIDRs: its filters exceed the 1 MiB that a Secret holds');
+}

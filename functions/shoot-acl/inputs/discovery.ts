@@ -1,0 +1,45 @@
+import { deployments } from '../../../schemas/resources/apps.ts';
+import type { Gateway } from '../../../schemas/resources/istio.ts';
+import { TerminalError } from '../../../shared/support/errors.ts';
+import type { ReadContext } from '../context.ts';
+import type { Labels, Workload } from '../filters/envoy-filter.ts';
+
+const DEFAULT_LABELS = { app: 'istio-ingressgateway', istio: 'ingressgateway' };
+
+/** Any other character is in no label, and could be taken for the syntax of a selector. */
+const LABEL_TEXT = /^[-\w./]*$/;
+
+/** Finds the Istio gateway that serves a Gateway. It asks once for each selector. */
+export class Discovery {
+  /** Where every filter goes, if the settings say so. */
+  readonly fixed: Workload | undefined;
+  readonly #read: ReadContext['read'];
+  readonly #found = new Map<string, Promise<Workload>>();
+
+  constructor({ read, settings: { istioNamespace } }: ReadContext) {
+    this.#read = read;
+    this.fixed = istioNamespace ? { namespace: istioNamespace, labels: DEFAULT_LABELS } : undefined;
+  }
+
+  async workloadOf({ metadata: { namespace = '', name }, spec }: Gateway): Promise<Workload> {
+    if (this.fixed) return this.fixed;
+    const labels = spec?.selector ?? {};
+    const entries = Object.entries(labels);
+    if (entries.length === 0 || !entries.flat().every((text) => LABEL_TEXT.test(text))) {
+      throw new TerminalError(`the Gateway ${namespace}/${name} has no valid selector`);
+    }
+    const labelSelector = entries.map((entry) => entry.join('=')).join(',');
+    const workload = this.#found.get(labelSelector) ?? this.#find(labels, labelSelector);
+    this.#found.set(labelSelector, workload);
+    return workload;
+  }
+
+  async #find(labels: Labels, labelSelector: string): Promise<Workload> {
+    const found = await Array.fromAsync(this.#read.listMetadata(deployments, { labelSelector }));
+    const namespace = found.length === 1 ? found[0]?.metadata.namespace : undefined;
+    if (namespace) return { namespace, labels };
+    throw new TerminalError(
+      `no istio namespace could be selected, because the number of deployments found is ${found.length}`,
+    );
+  }
+}

@@ -1,0 +1,51 @@
+import {
+  type Cluster,
+  type Seed,
+  seedSchema,
+  type Shoot,
+  shootSchema,
+} from '../../../schemas/resources/gardener.ts';
+import { TerminalError } from '../../../shared/support/errors.ts';
+import { truncate } from '../../../shared/support/text.ts';
+import { formatProblem, type Problem, validate } from '../../../shared/support/validate.ts';
+import { dig } from '../dig.ts';
+
+/** These share one filter chain. An address of any other name may have a chain of its own. */
+const API_ADDRESS_NAMES: readonly unknown[] = ['external', 'internal', 'unmanaged'];
+
+export function unpackCluster({ spec }: Cluster): { shoot: Shoot; seed: Seed } {
+  if (!spec?.shoot || !spec.seed) throw new TerminalError('cluster.Seed or cluster.Shoot is nil');
+  const refuse = (part: string) => (problem: Problem) =>
+    new TerminalError(`the Cluster is invalid: ${formatProblem(problem, 'spec', part)}`);
+  return {
+    shoot: validate<Shoot>(shootSchema, spec.shoot, refuse('shoot')),
+    seed: validate<Seed>(seedSchema, spec.seed, refuse('seed')),
+  };
+}
+
+// These two are asked of any Cluster, also of one that cannot be unpacked.
+
+export const hasFailed = (cluster: Cluster | undefined): boolean =>
+  dig(cluster?.spec?.shoot, 'status', 'lastOperation', 'state') === 'Failed';
+
+export const isHibernationEnabled = (cluster: Cluster | undefined): boolean =>
+  dig(cluster?.spec?.shoot, 'spec', 'hibernation', 'enabled') === true;
+
+export const isHibernated = ({ spec, status }: Shoot): boolean =>
+  spec?.hibernation?.enabled === true && status?.hibernated === true;
+
+export const hasWorkers = ({ spec }: Shoot): boolean => (spec?.provider?.workers?.length ?? 0) > 0;
+
+export function apiHostOf({ status }: Shoot): string {
+  const addresses = status?.advertisedAddresses ?? [];
+  const address = addresses.find(({ name }) => API_ADDRESS_NAMES.includes(name)) ?? addresses[0];
+  if (!address) {
+    throw new TerminalError(
+      'advertised addresses are not available, likely because cluster creation has not yet completed',
+    );
+  }
+  // An empty server name would put this shoot's rule on every shoot's chain.
+  const host = URL.parse(address.url)?.hostname;
+  if (host) return host;
+  throw new TerminalError(`the advertised address ${JSON.stringify(truncate(address.url, 200))} has no host`);
+}
