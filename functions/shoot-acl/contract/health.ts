@@ -1,0 +1,36 @@
+import type { Condition, ManagedResource } from '../../../schemas/resources/gardener.ts';
+import { kubernetesTime, withTransitionTime } from '../../../shared/kubernetes/conditions.ts';
+import { MANAGED_RESOURCE } from '../names.ts';
+
+const TYPE = 'ExtensionsReady';
+
+export interface HealthInputs {
+  readonly managedResource: ManagedResource | undefined;
+  readonly isHibernationEnabled: boolean;
+}
+
+/** Whether the resource manager reports this of the ManagedResource as it now is. */
+export function reports({ metadata, status }: ManagedResource, type: string): boolean {
+  if (!status || status.observedGeneration !== metadata.generation) return false;
+  return status.conditions?.some((it) => it.type === type && it.status === 'True') ?? false;
+}
+
+/** Keeps all other conditions, and ours too while it says the same. */
+export function withHealth(existing: Condition[] = [], inputs: HealthInputs, now: Date): Condition[] {
+  const fault = inputs.isHibernationEnabled ? undefined : faultOf(inputs.managedResource);
+  const verdict = fault
+    ? { status: 'False', reason: 'HealthCheckUnsuccessful', message: fault }
+    : { status: 'True', reason: 'HealthCheckSuccessful', message: 'All health checks successful' };
+  const present = existing.find(({ type }) => type === TYPE);
+  if (present && Object.entries(verdict).every(([key, value]) => present[key] === value)) return existing;
+
+  const condition = { type: TYPE, ...verdict, lastUpdateTime: kubernetesTime(now) };
+  return [...existing.filter((it) => it !== present), withTransitionTime(condition, existing, now)];
+}
+
+function faultOf(managedResource: ManagedResource | undefined): string | undefined {
+  const subject = `The ManagedResource ${MANAGED_RESOURCE}`;
+  if (!managedResource) return `${subject} does not exist`;
+  const lacking = ['ResourcesApplied', 'ResourcesHealthy'].find((type) => !reports(managedResource, type));
+  return lacking && `${subject} does not report ${lacking} for its current generation`;
+}

@@ -1,0 +1,30 @@
+import { envoyFilters } from '../../../schemas/resources/istio.ts';
+import { KubernetesError } from '../../../shared/kubernetes/errors.ts';
+import { ExpectedError } from '../../../shared/support/errors.ts';
+import { jsonEqual } from '../../../shared/support/json.ts';
+import type { Access } from '../access/access.ts';
+import type { PassContext } from '../context.ts';
+import { ourFiltersIn, withInternalFilter } from '../filters/internal.ts';
+
+/** Sets our filter in gardenlet's EnvoyFilter, in whichever namespaces it is, or removes it. */
+export async function setInternalFilter(
+  { read, write }: PassContext,
+  technicalId: string,
+  access: Access | undefined,
+): Promise<void> {
+  for await (const observed of read.list(envoyFilters, { name: technicalId })) {
+    const desired = withInternalFilter(observed, access);
+    const stored = await write.patch(envoyFilters, observed, desired).catch(hideWebhookPath);
+    if (!jsonEqual(ourFiltersIn(stored), ourFiltersIn(desired))) {
+      throw new ExpectedError(`an admission webhook changed our filter in the EnvoyFilter ${technicalId}`);
+    }
+  }
+}
+
+/** When the API server cannot reach our webhook, its error quotes the URL, whose path is the secret. */
+function hideWebhookPath(error: unknown): never {
+  if (error instanceof KubernetesError) {
+    error.message = error.message.replace(/(https:\/\/[^\s/"]+)\/[^\s"]*/g, '$1/...');
+  }
+  throw error;
+}

@@ -1,0 +1,37 @@
+// Many shoots edit one object here. Each write is guarded, and a loser reads only that object again.
+import { type EnvoyFilter, envoyFilters } from '../../../schemas/resources/istio.ts';
+import { retryStaleReads } from '../../../shared/kubernetes/errors.ts';
+import type { PassContext } from '../context.ts';
+import type { Guard } from '../filters/per-shoot.ts';
+import { principalsOf } from '../filters/policies.ts';
+import { entriesOf, withEntry, withoutEntries } from '../filters/shared-vpn.ts';
+import { SHARED_VPN_FILTER as name } from '../names.ts';
+
+export function putVpnEntry({ read, write }: PassContext, guard: Guard): Promise<void> {
+  const { technicalId, workload, access } = guard;
+  return retryStaleReads(async () => {
+    const observed = await read.get(envoyFilters, { namespace: workload.namespace, name });
+    const desired = withEntry(observed, technicalId, principalsOf(access), workload);
+    await (observed ? write.patch(envoyFilters, observed, desired) : write.create(envoyFilters, desired));
+  });
+}
+
+/** Looks in every namespace, since a shoot may have moved to another gateway. */
+export function dropVpnEntries(context: PassContext, technicalId: string, keptIn?: string): Promise<void> {
+  return retryStaleReads(async () => {
+    for await (const observed of context.read.list(envoyFilters, { name })) {
+      if (observed.metadata.namespace === keptIn || !entriesOf(observed).has(technicalId)) continue;
+      await replace(context, observed, withoutEntries(observed, technicalId));
+    }
+  });
+}
+
+/** Mends what belongs to no shoot, such as a filter without entries. It changes no shoot's clients. */
+export async function tidyVpnFilter(context: PassContext, observed: EnvoyFilter): Promise<void> {
+  const desired = withoutEntries(observed);
+  if (!desired || context.settings.vpnFilter === 'shared') await replace(context, observed, desired);
+}
+
+async function replace({ write }: PassContext, observed: EnvoyFilter, desired?: EnvoyFilter): Promise<void> {
+  await (desired ? write.patch(envoyFilters, observed, desired) : write.delete(envoyFilters, observed));
+}

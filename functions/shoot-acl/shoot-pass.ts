@@ -1,0 +1,150 @@
+import {
+  type Cluster,
+  clusters,
+  type Extension,
+  extensions,
+  type ManagedResource,
+} from '../../schemas/resources/gardener.ts';
+import { done, failed, type Outcome, retrying, waiting } from '../../shared/controller/outcome.ts';
+import { isStaleRead, KubernetesError } from '../../shared/kubernetes/errors.ts';
+import { withFinalizers } from '../../shared/kubernetes/finalizers.ts';
+import { ExpectedError, TerminalError } from '../../shared/support/errors.ts';
+import { count } from '../../shared/support/text.ts';
+import type { PassContext } from './context.ts';
+import { withHealth } from './contract/health.ts';
+import { decideOperation, isOurs, type Operation, requestOf } from './contract/operation.ts';
+import { released, type Report, statusAfter } from './contract/status.ts';
+import { applyFilters, leaveSharedFilters } from './delivery/filters.ts';
+import { type Carrier, isGoing, readCarrier, removeCarrier } from './delivery/managed-resource.ts';
+import { readGuard } from './inputs/read-guard.ts';
+import { hasFailed, isHibernationEnabled } from './inputs/shoot.ts';
+import { CONTROLLER, EXTENSION, FINALIZER, MANAGED_RESOURCE } from './names.ts';
+
+interface Subject {
+  readonly operation: Operation;
+  readonly extension: Extension;
+  readonly cluster: Cluster | undefined;
+  readonly carrier: Carrier;
+}
+
+interface Result extends Omit<Report, 'operation'> {
+  readonly outcome: Outcome;
+  /** Set once the filters are written. */
+  readonly applied?: { readonly istioNamespace: string; readonly managedResource: ManagedResource };
+}
+
+// The deletion event resumes the work. The delay stands in for one that is lost, before gardenlet gives up.
+const LINGERING: Result = {
+  state: 'Processing',
+  outcome: waiting(`${MANAGED_RESOURCE} is still being deleted`, 60),
+};
+
+const succeeded = (reason: string): Result => ({ state: 'Succeeded', outcome: done(reason) });
+
+export async function reconcileShoot(context: PassContext, technicalId: string): Promise<Outcome> {
+  const extension = await context.read.get(extensions, { namespace: technicalId, name: EXTENSION });
+  if (!extension || !isOurs(extension)) return forget(context, technicalId, 'there is no ACL Extension');
+
+  const cluster = await context.read.get(clusters, { name: technicalId });
+  const decision = decideOperation(extension, hasFailed(cluster));
+  if (decision.action === 'hold') return waiting(`${decision.reason}, so nothing is touched`);
+  if (decision.action === 'forget') return forget(context, technicalId, decision.reason);
+
+  const { operation } = decision;
+  const subject = { operation, extension, cluster, carrier: await readCarrier(context, technicalId) };
+  return operation === 'Delete' || operation === 'Migrate'
+    ? runRemoval(context, subject)
+    : runApplication(context, subject);
+}
+
+async function forget(context: PassContext, technicalId: string, reason: string): Promise<Outcome> {
+  await leaveSharedFilters(context, technicalId);
+  return done(reason);
+}
+
+async function runApplication(context: PassContext, subject: Subject): Promise<Outcome> {
+  const { operation, cluster, carrier } = subject;
+  const claimed = withFinalizers(subject.extension, { add: FINALIZER });
+  const extension = await context.write.patch(extensions, subject.extension, claimed);
+  const { outcome, applied, ...result } = await apply(context, { ...subject, extension }).catch(asResult);
+
+  const now = new Date();
+  const report = { operation, ...result };
+  const health = {
+    managedResource: applied?.managedResource ?? carrier.managedResource,
+    isHibernationEnabled: isHibernationEnabled(cluster),
+  };
+  await record(context, extension, report, {
+    ...statusAfter(extension, report, now),
+    conditions: withHealth(extension.status?.conditions, health, now),
+    ...(applied && { state: { istioNamespace: applied.istioNamespace } }),
+  });
+  return outcome;
+}
+
+async function apply(context: PassContext, { extension, cluster, carrier }: Subject): Promise<Result> {
+  const guard = await readGuard(context, extension, cluster);
+  if (!guard) return succeeded('the shoot is hibernated and has no Gateway, so no filter is changed');
+  if (isGoing(carrier)) return LINGERING;
+
+  const managedResource = await applyFilters(context, guard, carrier);
+  const { rule, warnings } = guard.access;
+  for (const warning of warnings) {
+    await context.emit({
+      ...warning,
+      type: 'Warning',
+      resource: extensions,
+      object: extension,
+      source: CONTROLLER,
+    });
+  }
+  const istioNamespace = guard.workload.namespace;
+  return {
+    ...succeeded(`the filters for ${istioNamespace} ${rule.action} ${count(rule.cidrs.length, 'CIDR')}`),
+    applied: { istioNamespace, managedResource },
+  };
+}
+
+async function runRemoval(context: PassContext, subject: Subject): Promise<Outcome> {
+  const { operation, carrier } = subject;
+  const { outcome, ...result } = await remove(context, carrier).catch(asResult);
+  const report = { operation, ...result };
+
+  // Once a Migrate has succeeded, only its annotation brings a pass back. Without one, the finalizers go first.
+  const isUnrequested = operation === 'Migrate' && requestOf(subject.extension) !== 'migrate';
+  const extension = isUnrequested
+    ? await context.write.patch(extensions, subject.extension, released(subject.extension, report))
+    : subject.extension;
+  await record(context, extension, report, statusAfter(extension, report, new Date()));
+  return outcome;
+}
+
+async function remove(context: PassContext, carrier: Carrier): Promise<Result> {
+  await leaveSharedFilters(context, carrier.namespace);
+  return (await removeCarrier(context, carrier)) ? succeeded('the filters are removed') : LINGERING;
+}
+
+/** The status comes first and both writes are guarded, so neither a crash nor a second request is lost. */
+async function record(
+  { write }: PassContext,
+  extension: Extension,
+  report: Report,
+  status: Extension['status'],
+): Promise<void> {
+  const recorded = await write.patch(
+    extensions,
+    extension,
+    { ...extension, status },
+    { subresource: 'status' },
+  );
+  await write.patch(extensions, recorded, released(recorded, report));
+}
+
+/** A lost race is no failure of the operation: the pass starts again. */
+function asResult(error: unknown): Result {
+  if (!(error instanceof ExpectedError) || isStaleRead(error)) throw error;
+  const { message: cause } = error;
+  if (error instanceof TerminalError) return { state: 'Error', cause, outcome: failed(cause) };
+  const seconds = error instanceof KubernetesError ? error.retryAfterSeconds : undefined;
+  return { state: 'Error', cause, isTransient: true, outcome: retrying(cause, seconds) };
+}
