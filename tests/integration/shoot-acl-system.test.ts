@@ -59,6 +59,13 @@ test('a changed egress address or seed network reaches the filters with no annot
   expect((await system.reconcile('shoot-acl', build.shootKey(WEB))).changes).toEqual([]);
 });
 
+test("another writer's edit or deletion of the shared VPN filter is undone", async () => {
+  const { metadata, spec } = await seed.sharedFilter();
+  const restored = () => eventually(async () => expect((await seed.sharedFilter())?.spec).toEqual(spec));
+  await system.cluster.patch(envoyFilters, metadata, { spec: { configPatches: [{}] } }).then(restored);
+  await system.cluster.delete(envoyFilters, metadata.name, metadata.namespace).then(restored);
+});
+
 /** Gives every version that these objects take from now on. One etcd orders them all. */
 async function record(...targets) {
   const stop = new AbortController();

@@ -2,6 +2,7 @@
 import { afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { resolveClusters } from '../../deploy/configuration-file.ts';
 import { installAccess } from '../../deploy/local/cluster/install.ts';
+import { isOwnVpnWrite } from '../../functions/shoot-acl/keys.ts';
 import { reconcile } from '../../functions/shoot-acl/reconciler.ts';
 import { secrets } from '../../schemas/resources/core.ts';
 import { clusters, extensions, infrastructures, managedResources } from '../../schemas/resources/gardener.ts';
@@ -455,6 +456,21 @@ describe('the shared VPN filter', () => {
     await converge(SHOP, SHARED);
     expect(await pass('resync', SHARED)).toMatchObject({ queued: [], changes: [] });
     expect([await admitted(WEB), await admitted(SHOP)]).toEqual([[OFFICE], [OFFICE]]);
+  });
+
+  test.each([
+    { configPatches: null },
+    { configPatches: [{}] },
+    { workloadSelector: null },
+    { workloadSelector: { labels: { extra: 'label' } } },
+    { priority: 1 },
+  ])('tells the edit %j from our own write, and undoes it', async (spec) => {
+    await guarded(SHARED);
+    const ours = await seed.sharedFilter();
+    const edited = await cluster.patch(envoyFilters, ours.metadata, { spec });
+    expect([isOwnVpnWrite(ours), isOwnVpnWrite(edited)]).toEqual([true, false]);
+    await pass(WEB, SHARED);
+    expect((await seed.sharedFilter()).spec).toEqual(ours.spec);
   });
 
   test('is deleted by the resync if it has no entry', async () => {

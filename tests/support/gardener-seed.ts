@@ -31,9 +31,9 @@ export class Seed {
 
   /** Whatever finalizers it has. */
   async remove(resource, { name, namespace }) {
-    const gone = ignoring(404);
-    await this.cluster.patch(resource, { name, namespace }, { metadata: { finalizers: null } }).catch(gone);
-    await this.cluster.delete(resource, name, namespace).catch(gone);
+    const left = await this.cluster.delete(resource, name, namespace).catch(ignoring(404));
+    if (!left?.metadata.finalizers) return;
+    await this.cluster.patch(resource, { name, namespace }, { metadata: { finalizers: null } });
   }
 
   patchStatus(resource, metadata, status) {
