@@ -1,4 +1,4 @@
-import { StatusError } from '../grpc.ts';
+import { demand, type ProtoTime, StatusError, toMicros } from '../grpc.ts';
 import type { SubscriptionConfig } from './push-subscription.ts';
 
 export interface Message {
@@ -6,9 +6,7 @@ export interface Message {
   readonly attributes?: Readonly<Record<string, string>>;
 }
 
-function demand(isMet: boolean, message: string): void {
-  if (!isMet) throw new StatusError('INVALID_ARGUMENT', message);
-}
+const DAY_SECONDS = 24 * 3600;
 
 export function checkName(name: string): void {
   const isValid = /^projects\/[^/]+\/(topics|subscriptions)\/(?!goog)[A-Za-z][-\w.~+%]{2,254}$/.test(name);
@@ -32,15 +30,43 @@ export function checkMessages(messages: readonly Message[]): void {
   }
 }
 
-export function checkSubscription({ name, ackDeadlineSeconds, pushConfig }: SubscriptionConfig): void {
-  checkName(name);
-  const seconds = ackDeadlineSeconds || 10;
-  demand(seconds >= 10 && seconds <= 600, 'the acknowledgement deadline is 10 to 600 seconds');
-  const { protocol, hostname = '' } = URL.parse(pushConfig?.pushEndpoint ?? '') ?? {};
+export function withDefaults(config: SubscriptionConfig): SubscriptionConfig {
+  const { deadLetterPolicy } = config;
+  return {
+    ...config,
+    ackDeadlineSeconds: config.ackDeadlineSeconds || 10,
+    messageRetentionDuration: config.messageRetentionDuration ?? { seconds: 7 * DAY_SECONDS },
+    expirationPolicy: config.expirationPolicy ?? { ttl: { seconds: 31 * DAY_SECONDS } },
+    deadLetterPolicy: deadLetterPolicy && {
+      ...deadLetterPolicy,
+      maxDeliveryAttempts: deadLetterPolicy.maxDeliveryAttempts || 5,
+    },
+  };
+}
+
+/** For a subscription that has its defaults. */
+export function checkSubscription(config: SubscriptionConfig): void {
+  const { ackDeadlineSeconds: seconds, retryPolicy = {}, deadLetterPolicy = {} } = config;
+  const { maxDeliveryAttempts = 5 } = deadLetterPolicy;
+  checkName(config.name);
+  demand(lasts({ seconds }, 10, 600), 'the acknowledgement deadline is 10 to 600 seconds');
+  demand(lasts(config.messageRetentionDuration, 600, 31 * DAY_SECONDS), 'retention is 10 minutes to 31 days');
+  demand(
+    [retryPolicy.minimumBackoff, retryPolicy.maximumBackoff].every((backoff) => lasts(backoff, 0, 600)),
+    'a backoff is 0 to 600 seconds',
+  );
+  demand(maxDeliveryAttempts >= 5 && maxDeliveryAttempts <= 100, 'delivery is attempted 5 to 100 times');
+  if (config.pushConfig?.pushEndpoint) checkLoopback(config.pushConfig.pushEndpoint);
+}
+
+function lasts(duration: ProtoTime | undefined, leastSeconds: number, mostSeconds: number): boolean {
+  const seconds = toMicros(duration ?? {}) / 1e6;
+  return seconds >= leastSeconds && seconds <= mostSeconds;
+}
+
+function checkLoopback(endpoint: string): void {
+  const { protocol, hostname = '' } = URL.parse(endpoint) ?? {};
   if (protocol !== 'http:' || !['127.0.0.1', 'localhost', '[::1]'].includes(hostname)) {
-    throw new StatusError(
-      'UNIMPLEMENTED',
-      'the stand-in supports only push subscriptions to HTTP on loopback',
-    );
+    throw new StatusError('UNIMPLEMENTED', 'the stand-in pushes only to HTTP on loopback');
   }
 }

@@ -1,13 +1,21 @@
 import { Agent, request } from 'node:http';
 import { type ProtoTime, toMicros } from '../grpc.ts';
 
+/** Retention, expiry and the push account are kept for reading back. No local run is long enough to expire. */
 export interface SubscriptionConfig {
   readonly name: string;
   readonly topic: string;
   readonly pushConfig?: { readonly pushEndpoint?: string };
   readonly ackDeadlineSeconds?: number;
   readonly retryPolicy?: { readonly minimumBackoff?: ProtoTime; readonly maximumBackoff?: ProtoTime };
+  readonly messageRetentionDuration?: ProtoTime;
+  readonly expirationPolicy?: { readonly ttl?: ProtoTime };
+  readonly deadLetterPolicy?: { readonly deadLetterTopic?: string; readonly maxDeliveryAttempts?: number };
+  readonly detached?: boolean;
 }
+
+/** Tells whether the dead-letter topic took the message. */
+export type DeadLetter = (config: SubscriptionConfig, message: PushedMessage) => boolean;
 
 /** A message as a push shows it. */
 export interface PushedMessage {
@@ -22,16 +30,27 @@ const MOST_OUTSTANDING = 32;
 /** Pub/Sub's own pause after a failed push, which no retry policy shortens. */
 const LEAST_BACKOFF_MS = 100;
 
-/** Pushes each message until it is acknowledged. */
+/** Pushes each message until it is acknowledged. Without an endpoint, it keeps them. */
 export class PushSubscription {
-  readonly config: SubscriptionConfig;
+  #config: SubscriptionConfig;
+  readonly #deadLetter: DeadLetter;
   readonly #agent = new Agent({ keepAlive: true, timeout: 4000 });
   readonly #ready: { message: PushedMessage; failures: number }[] = [];
   #outstanding = 0;
   #stopped = false;
 
-  constructor(config: SubscriptionConfig) {
-    this.config = config;
+  constructor(config: SubscriptionConfig, deadLetter: DeadLetter) {
+    this.#config = config;
+    this.#deadLetter = deadLetter;
+  }
+
+  get config(): SubscriptionConfig {
+    return this.#config;
+  }
+
+  configure(changes: Partial<SubscriptionConfig>): void {
+    this.#config = { ...this.#config, ...changes };
+    this.#pump();
   }
 
   offer(message: PushedMessage, failures = 0): void {
@@ -45,25 +64,27 @@ export class PushSubscription {
   }
 
   #pump(): void {
-    while (!this.#stopped && this.#outstanding < MOST_OUTSTANDING) {
+    while (!this.#stopped && this.#config.pushConfig?.pushEndpoint && this.#outstanding < MOST_OUTSTANDING) {
       const next = this.#ready.shift();
       if (!next) return;
       this.#outstanding++;
       void this.#push(next.message).then((isAcknowledged) => {
         this.#outstanding--;
-        if (!isAcknowledged) {
-          setTimeout(
-            () => this.offer(next.message, next.failures + 1),
-            this.#backoffMs(next.failures),
-          ).unref();
-        }
+        if (!isAcknowledged) this.#retry(next.message, next.failures);
         this.#pump();
       });
     }
   }
 
+  #retry(message: PushedMessage, earlierFailures: number): void {
+    const failures = earlierFailures + 1;
+    const isLast = failures >= (this.#config.deadLetterPolicy?.maxDeliveryAttempts ?? Infinity);
+    if (this.#stopped || (isLast && this.#deadLetter(this.#config, message))) return;
+    setTimeout(() => this.offer(message, failures), this.#backoffMs(earlierFailures)).unref();
+  }
+
   #backoffMs(earlierFailures: number): number {
-    const { minimumBackoff = {}, maximumBackoff = {} } = this.config.retryPolicy ?? {};
+    const { minimumBackoff = {}, maximumBackoff = {} } = this.#config.retryPolicy ?? {};
     const micros = Math.min(
       toMicros(minimumBackoff) * 2 ** Math.min(earlierFailures, 20),
       toMicros(maximumBackoff),
@@ -72,7 +93,7 @@ export class PushSubscription {
   }
 
   #push(message: PushedMessage): Promise<boolean> {
-    const { name, pushConfig, ackDeadlineSeconds } = this.config;
+    const { name, pushConfig, ackDeadlineSeconds } = this.#config;
     const options = {
       method: 'POST',
       agent: this.#agent,
