@@ -2,7 +2,8 @@ import { PubSub } from '@google-cloud/pubsub';
 import { PUSH_PATH } from '../../shared/runtime/names.ts';
 import { codeOf } from '../../shared/support/errors.ts';
 import { startFirestore } from '../stand-ins/firestore/server.ts';
-import { serveGrpc, type StandIn } from '../stand-ins/grpc.ts';
+import type { StandIn } from '../stand-ins/grpc.ts';
+import { startLogging } from '../stand-ins/logging/server.ts';
 import { startPubSub } from '../stand-ins/pubsub/server.ts';
 
 export const PROJECT = 'demo';
@@ -14,6 +15,8 @@ export interface GoogleServices {
   /** What points a process's client libraries at them, and at nothing else. */
   readonly env: NodeJS.ProcessEnv;
   readonly pubsub: PubSub;
+  /** How often the stand-ins were asked to write so far, by method: `CreateTopic`, `Publish`, `Commit`... */
+  mutations(): Record<string, number>;
   /** Creates a topic with a push subscription to a function. */
   route(topic: string, functionUrl: string): Promise<void>;
   stop(): Promise<void>;
@@ -23,13 +26,13 @@ export interface GoogleServices {
 export async function startGoogleServices(): Promise<GoogleServices> {
   process.env.METADATA_SERVER_DETECTION = 'none';
   process.env.no_grpc_proxy = '127.0.0.1,localhost';
-  const emulator = (address: string | undefined): StandIn | undefined =>
-    address ? { address, stop: () => undefined } : undefined;
+  const { PUBSUB_EMULATOR_HOST, FIRESTORE_EMULATOR_HOST } = process.env;
+  const broker = PUBSUB_EMULATOR_HOST ? undefined : await startPubSub();
   const servers = {
-    pubsub: emulator(process.env.PUBSUB_EMULATOR_HOST) ?? (await startPubSub()),
-    firestore: emulator(process.env.FIRESTORE_EMULATOR_HOST) ?? (await startFirestore()),
-    // Functions log to standard output, and none calls the Logging API, so every call is UNIMPLEMENTED.
-    logging: await serveGrpc([]),
+    pubsub: broker ?? emulator(PUBSUB_EMULATOR_HOST),
+    firestore: FIRESTORE_EMULATOR_HOST ? emulator(FIRESTORE_EMULATOR_HOST) : await startFirestore(),
+    // Google's emulator has no IAM, so no sink's writer may publish there.
+    logging: await startLogging((writer, topic, data) => broker?.publishAs(writer, topic, data)),
   };
   const pubsub = new PubSub({ projectId: PROJECT, apiEndpoint: servers.pubsub.address, emulatorMode: true });
 
@@ -39,8 +42,13 @@ export async function startGoogleServices(): Promise<GoogleServices> {
       firestore: servers.firestore.address,
       logging: servers.logging.address,
     },
-    env: { PUBSUB_EMULATOR_HOST: servers.pubsub.address, FIRESTORE_EMULATOR_HOST: servers.firestore.address },
+    env: {
+      PUBSUB_EMULATOR_HOST: servers.pubsub.address,
+      FIRESTORE_EMULATOR_HOST: servers.firestore.address,
+      LOGGING_EMULATOR_HOST: servers.logging.address,
+    },
     pubsub,
+    mutations: () => Object.fromEntries(Object.values(servers).flatMap((it) => Object.entries(it.mutations))),
     async route(topic, functionUrl) {
       // An emulator may still hold both from an earlier run, with another port.
       await pubsub.createTopic(topic).catch(ignoring(ALREADY_EXISTS));
@@ -56,6 +64,10 @@ export async function startGoogleServices(): Promise<GoogleServices> {
       for (const server of Object.values(servers)) server.stop();
     },
   };
+}
+
+function emulator(address = ''): StandIn {
+  return { address, mutations: {}, stop: () => undefined };
 }
 
 function ignoring(code: number): (error: unknown) => void {
