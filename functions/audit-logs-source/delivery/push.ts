@@ -1,0 +1,52 @@
+import type { FromSchema } from 'json-schema-to-ts';
+import { dnsLabel, dnsSubdomain, text } from '../../../schemas/common.ts';
+import type { CompanionRequest } from '../../../shared/controller/companion.ts';
+import { parseJson } from '../../../shared/events/delivery.ts';
+import { refuseAs } from '../../../shared/events/refusal.ts';
+import { validate } from '../../../shared/support/validate.ts';
+
+const identifier = { type: 'string', minLength: 1, maxLength: 63 } as const;
+
+const addresseeSchema = {
+  type: 'object',
+  required: ['cluster', 'namespace', 'name', 'uid'],
+  properties: { cluster: identifier, namespace: dnsLabel, name: dnsSubdomain, uid: identifier },
+} as const;
+
+const envelopeSchema = {
+  type: 'object',
+  required: ['message', 'subscription'],
+  properties: {
+    subscription: text,
+    message: { type: 'object', properties: { data: text, messageId: text } },
+  },
+} as const;
+
+/** The source that a subscription's push URL names. */
+export type Addressee = FromSchema<typeof addresseeSchema>;
+
+export interface Push {
+  readonly addressee: Addressee;
+  readonly subscription: string;
+  readonly messageId?: string;
+  readonly data: Buffer;
+}
+
+export function readPush({ query, body }: Pick<CompanionRequest, 'query' | 'body'>): Push {
+  const addressee = validate<Addressee>(
+    addresseeSchema,
+    Object.fromEntries(query),
+    refuseAs('invalid query'),
+  );
+  const { subscription, message } = validate<FromSchema<typeof envelopeSchema>>(
+    envelopeSchema,
+    parseJson(body, 'the body'),
+    refuseAs('invalid Pub/Sub push'),
+  );
+  return {
+    addressee,
+    subscription,
+    messageId: message.messageId,
+    data: Buffer.from(message.data ?? '', 'base64'),
+  };
+}
