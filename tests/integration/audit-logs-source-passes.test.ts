@@ -1,0 +1,829 @@
+// The reconciler and the delivery handler in this process, against a real API server and Google's clients.
+import { readFileSync } from 'node:fs';
+import { Agent } from 'node:http';
+import { Agent as HttpsAgent } from 'node:https';
+import { connect } from 'node:net';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { crdFor } from '../../deploy/manifests/crd.ts';
+import { createHandler } from '../../functions/audit-logs-source/delivery/handler.ts';
+import { realNetwork, Sender } from '../../functions/audit-logs-source/delivery/sender.ts';
+import { SourceCache } from '../../functions/audit-logs-source/delivery/source-cache.ts';
+import { auditLogsSources, services } from '../../schemas/resources/knative.ts';
+import { Reader } from '../../shared/kubernetes/reader.ts';
+import { ExpectedError } from '../../shared/support/errors.ts';
+import { useCluster } from '../support/cluster.ts';
+import { useGoogle } from '../support/google.ts';
+import {
+  ALLOWING,
+  brokers,
+  cloudResourcesOf,
+  condition,
+  createBroker,
+  FINALIZER,
+  logEntry,
+  settingsOf,
+  source,
+  sourceCrd,
+  sourceKey,
+  startReceiver,
+} from '../support/knative.ts';
+import { PUSH_ACCOUNT, usePasses } from '../support/knative-passes.ts';
+import { capturedLog } from '../support/log.ts';
+import { serveLoopback } from '../support/loopback.ts';
+
+const cluster = useCluster();
+const google = useGoogle();
+let delivery;
+const pass = usePasses(cluster, google, () => delivery.url);
+
+beforeAll(async () => {
+  delivery = await startReceiver();
+  await Promise.all([sourceCrd(), crdFor(brokers)].map((crd) => cluster.installCrd(crd)));
+});
+afterAll(() => delivery.close());
+
+let [namespace, tests, sources] = ['', 0, 0];
+beforeEach(() => cluster.createNamespaces((namespace = `test-${++tests}`)));
+
+const create = (spec, name = `source-${++sources}`) =>
+  cluster.create(auditLogsSources, source(name, spec, namespace));
+const read = ({ metadata }) => cluster.get(auditLogsSources, metadata.name, metadata.namespace);
+const remove = ({ metadata }) => cluster.delete(auditLogsSources, metadata.name, metadata.namespace);
+const edit = ({ metadata }, patch) => cluster.patch(auditLogsSources, metadata, patch);
+const forge = ({ metadata }, status) =>
+  cluster.patch(auditLogsSources, metadata, { status }, { subresource: 'status' });
+const stateOf = async (object, type = 'Ready') => condition(await read(object), type);
+const cloudOf = (object) => cloudResourcesOf(google, object);
+const messages = async (object, reason) =>
+  (await cluster.eventsAbout(object, reason)).map((it) => it.message);
+const refTo = ({ apiVersion, kind }, name, more) => ({ ref: { apiVersion, kind, name, ...more } });
+
+async function ready(spec, options) {
+  const object = await create(spec);
+  expect((await pass(object, options)).outcome).toEqual({ status: 'done', reason: 'the source is ready' });
+  return read(object);
+}
+
+/** Options under which `interfere` runs just before the first write whose description matches. */
+function before(pattern, interfere) {
+  let hasRun = false;
+  return {
+    async intercept({ description }, perform) {
+      if (!hasRun && (hasRun = pattern.test(description))) await interfere();
+      return perform();
+    },
+  };
+}
+
+const failingAt = (pattern, text = 'denied') =>
+  before(pattern, () => Promise.reject(new ExpectedError(text)));
+
+describe('a new source', () => {
+  test('gets its resources and its status, and the next pass writes nothing', async () => {
+    const object = await create({ secret: { name: 'ignored', key: 'k' } }, 'new');
+    const { uid } = object.metadata;
+    const id = `cre-src_${namespace}_new_${uid}`;
+    const { entries } = await pass(object);
+
+    const { sink, subscription, policy } = await cloudOf(object);
+    expect(sink).toMatchObject({ name: id, destination: `pubsub.googleapis.com/projects/demo/topics/${id}` });
+    expect(sink.writerIdentity).toContain('gcp-sa-logging');
+    expect(policy.bindings).toMatchObject([
+      { role: 'roles/pubsub.publisher', members: [sink.writerIdentity] },
+    ]);
+    expect(subscription).toMatchObject({
+      topic: `projects/demo/topics/${id}`,
+      pushConfig: {
+        pushEndpoint: `${delivery.url}?cluster=local&namespace=${namespace}&name=new&uid=${uid}`,
+        oidcToken: { serviceAccountEmail: PUSH_ACCOUNT, audience: delivery.url },
+      },
+      ackDeadlineSeconds: 30,
+      messageRetentionDuration: { seconds: '604800' },
+      retryPolicy: { minimumBackoff: { seconds: '10' }, maximumBackoff: { seconds: '600' } },
+      expirationPolicy: { ttl: null },
+      deadLetterPolicy: null,
+    });
+    const { metadata, status } = await read(object);
+    expect(metadata.finalizers).toEqual([FINALIZER]);
+    expect(status).toEqual({
+      observedGeneration: 1,
+      projectId: 'demo',
+      topicId: id,
+      subscriptionId: id,
+      stackdriverSink: id,
+      sinkUri: 'http://127.0.0.1/',
+      ceAttributes: ['activity', 'data_access'].map((log) => ({
+        type: 'google.cloud.audit.log.v1.written',
+        source: `//cloudaudit.googleapis.com/projects/demo/logs/${log}`,
+      })),
+      conditions: ['Accepted', 'PullSubscriptionReady', 'Ready', 'SinkReady', 'TopicReady'].map((type) => ({
+        type,
+        status: 'True',
+        lastTransitionTime: expect.any(String),
+      })),
+    });
+    expect(entries.filter(({ event }) => event === 'source-ready')).toMatchObject([
+      { secondsToReady: expect.any(Number) },
+    ]);
+
+    const mutations = google.mutations();
+    expect(await pass(object)).toMatchObject({ changes: [], entries: [] });
+    expect(google.mutations()).toEqual(mutations);
+    expect((await messages(object, 'Updated')).sort()).toEqual([
+      'Updated CloudAuditLogsSource "new"',
+      'Updated CloudAuditLogsSource "new" finalizers',
+    ]);
+    expect(await messages(object, 'ReadinessChanged')).toEqual(['CloudAuditLogsSource "new" became ready']);
+    expect(await messages(object, 'DriftRepaired')).toEqual([]);
+  });
+
+  test('is not Ready until its sink has settled', async () => {
+    const object = await create({}, 'long.'.repeat(50) + 'end');
+    const { outcome } = await pass(object, { settings: { sinkSettleSeconds: 3600 } });
+    expect([outcome.status, outcome.seconds > 0]).toEqual(['waiting', true]);
+    expect(await stateOf(object)).toMatchObject({ status: 'Unknown', reason: 'SinkPropagating' });
+    await pass(object);
+    expect((await stateOf(object)).status).toBe('True');
+  });
+
+  test('can be planned to the end with no write performed', async () => {
+    const [object, planned, mutations] = [await create(), [], google.mutations()];
+    const { outcome } = await pass(object, {
+      settings: { deadLetterTopic: 'projects/demo/topics/planned' },
+      intercept: async (change, _, preview) =>
+        planned.push(change.description.split(' ')[0]) && preview().after,
+    });
+    expect(outcome.status).toBe('done');
+    expect(planned).toEqual([
+      'patched',
+      'patched',
+      'created',
+      'created',
+      'granted',
+      'created',
+      'granted',
+      'patched',
+    ]);
+    expect([google.mutations(), await read(object)]).toEqual([mutations, object]);
+  });
+
+  test('takes over a resource that appears between its read and its create', async () => {
+    const object = await create();
+    const name = `cre-src_${namespace}_${object.metadata.name}_${object.metadata.uid}`;
+    const sink = { name, destination: 'pubsub.googleapis.com/projects/demo/topics/wrong' };
+    const { outcome } = await pass(
+      object,
+      before(/created the log sink/, () => google.sinks.createSink({ parent: 'projects/demo', sink })),
+    );
+    expect(outcome.status).toBe('done');
+    expect((await cloudOf(object)).sink.destination).toContain(name);
+  });
+
+  test('follows the setting deadLetterTopic, with the grant that it needs', async () => {
+    const deadLetterTopic = 'projects/demo/topics/dead-letters';
+    const [object, settings] = [await create(), { deadLetterTopic }];
+    expect((await pass(object, { settings })).outcome).toMatchObject({
+      status: 'retrying',
+      reason: expect.stringMatching(/^Failed to reconcile Pub\/Sub subscription: 5 NOT_FOUND.*dead-letters/),
+    });
+    await google.publisher.createTopic({ name: deadLetterTopic });
+    await pass(object, { settings });
+    const { name, deadLetterPolicy } = (await cloudOf(object)).subscription;
+    expect(deadLetterPolicy).toEqual({ deadLetterTopic, maxDeliveryAttempts: 100 });
+    expect((await google.subscriber.getIamPolicy({ resource: name }))[0].bindings).toMatchObject([
+      {
+        role: 'roles/pubsub.subscriber',
+        members: ['serviceAccount:service-1234@gcp-sa-pubsub.iam.gserviceaccount.com'],
+      },
+    ]);
+    expect((await pass(object, { settings })).changes).toEqual([]);
+    await pass(object);
+    expect((await cloudOf(object)).subscription.deadLetterPolicy).toBeNull();
+  });
+
+  test.each([
+    [/created the topic/, 'TopicReady', 'TopicReconcileFailed', 'Failed to reconcile Pub/Sub topic'],
+    [/created the log sink/, 'SinkReady', 'SinkCreateFailed', 'failed to ensure creation of logging sink'],
+    [
+      /granted/,
+      'SinkReady',
+      'SinkNotPublisher',
+      'failed to ensure sink has pubsub.publisher permission on source topic',
+    ],
+  ])('reports a failure at %s once, even if its text keeps changing', async (write, type, reason, prefix) => {
+    const object = await create();
+    expect((await pass(object, failingAt(write, 'id 1'))).outcome.status).toBe('retrying');
+    const failed = await read(object);
+    const expected = { status: 'False', reason, message: `${prefix}: id 1` };
+    expect([condition(failed, type), condition(failed, 'Ready')]).toMatchObject([expected, expected]);
+    expect(failed.status.observedGeneration).toBeUndefined();
+
+    expect((await pass(object, failingAt(write, 'id 2'))).outcome.reason).toBe(`${prefix}: id 2`);
+    expect([await read(object), await messages(object, 'InternalError')]).toEqual([
+      failed,
+      [expected.message],
+    ]);
+  });
+
+  test('gets nothing if its finalizer cannot be written', async () => {
+    const object = await create({}, 'held');
+    expect((await pass(object, failingAt(/patched/))).outcome.status).toBe('retrying');
+    expect(await messages(object, 'UpdateFailed')).toEqual([
+      'Failed to update finalizers for CloudAuditLogsSource "held": denied',
+    ]);
+    expect(await cloudOf(object)).toEqual({});
+  });
+});
+
+describe('a source that is turned away', () => {
+  const settings = {
+    addressableResources: ['brokers.eventing.knative.dev', 'clusterroles.rbac.authorization.k8s.io'],
+  };
+  const createService = (spec) => () =>
+    cluster.create(services, {
+      metadata: { name: 'it', namespace },
+      spec: { ports: [{ port: 80 }], ...spec },
+    });
+  const brokerAt = (url) => () => createBroker(cluster, { name: 'it', namespace }, url);
+
+  async function turnedAway(spec, options) {
+    const [object, mutations] = [await create(spec), google.mutations()];
+    const { outcome } = await pass(object, options);
+    expect((await pass(object, options)).changes).toEqual([]);
+    const after = await read(object);
+    expect([google.mutations(), after.metadata.finalizers, after.status.sinkUri]).toEqual([
+      mutations,
+      undefined,
+      undefined,
+    ]);
+    return { outcome, after };
+  }
+
+  test.each(
+    [
+      ['an empty service', { serviceName: '' }, 'InvalidSpec', /^MissingServiceName: /],
+      [
+        'a number as an override',
+        { ceOverrides: { extensions: { a: 1 } } },
+        'InvalidSpec',
+        /^InvalidCeOverrides: /,
+      ],
+      ['another project', { project: 'other' }, 'ProjectNotAllowed', /"other".*allowedProjects/],
+      [
+        'a host off the list',
+        { sink: { uri: 'http://other.test' } },
+        'SinkNotAllowed',
+        /"other.test".*allowedSinkHosts/,
+      ],
+      [
+        "another namespace's Service",
+        { sink: refTo(services, 'kubernetes', { namespace: 'default' }) },
+        'SinkNotAllowed',
+        /"default"/,
+      ],
+      [
+        'an alias',
+        { sink: refTo(services, 'it') },
+        'SinkNotAllowed',
+        /ExternalName/,
+        createService({ type: 'ExternalName', externalName: 'other.test' }),
+      ],
+      [
+        'a Service with no selector',
+        { sink: refTo(services, 'it') },
+        'SinkNotAllowed',
+        /no selector/,
+        createService(),
+      ],
+      [
+        'a Secret',
+        { sink: refTo({ apiVersion: 'v1', kind: 'Secret' }, 'it') },
+        'SinkNotAllowed',
+        /addressableResources/,
+      ],
+      [
+        'an unlisted kind of a listed group',
+        { sink: refTo({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'Role' }, 'it') },
+        'SinkNotAllowed',
+        /addressableResources/,
+      ],
+      [
+        'a cluster-scoped kind',
+        { sink: refTo({ apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole' }, 'view') },
+        'SinkNotAllowed',
+        /cluster-scoped/,
+      ],
+      [
+        'an address off the list',
+        { sink: refTo(brokers, 'it') },
+        'SinkNotAllowed',
+        /allowedSinkHosts/,
+        brokerAt('http://other.test'),
+      ],
+      [
+        'a uri that changes the host',
+        { sink: { ...refTo(brokers, 'it'), uri: '//other.test/' } },
+        'SinkNotAllowed',
+        /allowedSinkHosts/,
+        brokerAt('http://127.0.0.1'),
+      ],
+    ].map(([what, spec, reason, message, prepare]) => ({ what, spec, reason, message, prepare })),
+  )('for $what creates nothing and says why', async ({ spec, reason, message, prepare }) => {
+    await prepare?.();
+    const { outcome, after } = await turnedAway(spec, { settings });
+    expect(outcome.status).toBe('failed');
+    expect(condition(after, 'Accepted')).toMatchObject({
+      status: 'False',
+      reason,
+      message: expect.stringMatching(message),
+    });
+    expect(await messages(after, reason)).toEqual([condition(after, 'Ready').message]);
+  });
+
+  test.each([
+    { sink: {}, status: 'failed', message: 'needs a ref or a uri' },
+    {
+      sink: { ...refTo(services, 'it'), uri: 'http://127.0.0.1' },
+      status: 'failed',
+      message: 'must be relative',
+    },
+    { sink: refTo(services, '../secrets/it'), status: 'failed', message: 'spec.sink.ref.name must be' },
+    {
+      sink: refTo({ apiVersion: 'eventing.knative.dev/../../api/v1', kind: 'Secret' }, 'it'),
+      status: 'failed',
+      message: 'spec.sink.ref.apiVersion must be',
+    },
+    { sink: refTo(services, 'absent'), status: 'retrying', message: 'the Service "absent" does not exist' },
+    {
+      sink: refTo({ ...brokers, apiVersion: 'eventing.knative.dev/v9' }, 'it'),
+      status: 'retrying',
+      message: 'does not serve Broker',
+    },
+    { sink: refTo(brokers, 'it'), status: 'retrying', message: 'no status.address.url', prepare: brokerAt() },
+  ])('for a sink that gives "$message" is $status', async ({ sink, status, message, prepare }) => {
+    await prepare?.();
+    const { outcome, after } = await turnedAway({ sink }, { settings });
+    expect(outcome.status).toBe(status);
+    expect(condition(after, 'PullSubscriptionReady')).toMatchObject({
+      status: 'False',
+      reason: 'InvalidSink',
+      message: expect.stringContaining(message),
+    });
+  });
+
+  test('for want of any settings is told which to change', async () => {
+    const none = { ...settingsOf({}), defaultProject: undefined };
+    const { after } = await turnedAway({}, { settings: none });
+    expect(condition(after, 'Accepted').message).toMatch(/defaultProject.*allowedProjects/);
+  });
+
+  test('for the quota is queued when an older one goes', async () => {
+    const options = { settings: { maxSourcesPerNamespace: 1 } };
+    const [older, newer] = [await create({}, 'a'), await create({}, 'b')];
+    await pass(newer, options);
+    expect([(await stateOf(newer)).reason, await cloudOf(newer)]).toEqual(['TooManySources', {}]);
+    await remove(older);
+    expect((await pass(older, options)).queued).toEqual([sourceKey(newer)]);
+    expect((await pass(newer, options)).outcome.status).toBe('done');
+  });
+
+  test('after it was Ready keeps its resources, and recovers when the edit is undone', async () => {
+    const object = await ready();
+    const resources = await cloudOf(object);
+    await edit(object, { spec: { project: 'other' } });
+    await pass(object, { settings: { allowedProjects: { '*': ['demo', 'other'] } } });
+    const refused = await read(object);
+    expect([condition(refused, 'Ready').reason, refused.status.sinkUri]).toEqual([
+      'ProjectChanged',
+      undefined,
+    ]);
+
+    await edit(object, { spec: { project: null } });
+    await pass(object);
+    expect([(await stateOf(object)).status, await cloudOf(object)]).toEqual(['True', resources]);
+  });
+});
+
+describe('drift', () => {
+  const updateSink =
+    (sink) =>
+    ({ sink: { path } }) =>
+      google.sinks.updateSink({
+        sinkName: path,
+        sink,
+        updateMask: { paths: Object.keys(sink) },
+        uniqueWriterIdentity: true,
+      });
+  const revoke = ({ topic }) => google.publisher.setIamPolicy({ resource: topic.name, policy: {} });
+  const essence = ({ sink, policy, ...rest }) => ({
+    ...rest,
+    sink: { ...sink, createTime: 0, updateTime: 0 },
+    bindings: policy.bindings,
+  });
+  const SUBSCRIPTION_FIELDS = [
+    'push_config',
+    'ack_deadline_seconds',
+    'message_retention_duration',
+    'retry_policy',
+    'expiration_policy',
+  ];
+
+  test.each([
+    [
+      'a deleted topic',
+      ({ topic }) => google.publisher.deleteTopic({ topic: topic.name }),
+      ['Granted', 'Recreated the subscription', 'Recreated the topic'],
+    ],
+    [
+      'a detached subscription',
+      ({ subscription }) => google.publisher.detachSubscription({ subscription: subscription.name }),
+      ['Recreated the subscription'],
+    ],
+    [
+      'an edited subscription',
+      ({ subscription: { name } }) =>
+        google.subscriber.updateSubscription({
+          subscription: { name, messageRetentionDuration: { seconds: 600 } },
+          updateMask: { paths: SUBSCRIPTION_FIELDS },
+        }),
+      [`Rewrote ${SUBSCRIPTION_FIELDS.join(', ')} of the subscription`],
+    ],
+    [
+      'a deleted sink',
+      ({ sink }) => google.sinks.deleteSink({ sinkName: sink.path }),
+      ['Recreated the log sink'],
+    ],
+    ['a disabled sink', updateSink({ disabled: true }), ['Rewrote disabled of the log sink']],
+    [
+      'an edited sink',
+      updateSink({
+        destination: 'pubsub.googleapis.com/projects/demo/topics/other',
+        filter: '',
+        exclusions: [{ name: 'all', filter: 'a="b"' }],
+      }),
+      ['Rewrote destination, filter, exclusions of the log sink'],
+    ],
+    ['a removed grant', revoke, ['Granted']],
+  ])('%s is repaired', async (_, damage, repairs) => {
+    const object = await ready();
+    const healthy = await cloudOf(object);
+    await damage(healthy);
+    await pass(object);
+    expect(essence(await cloudOf(object))).toEqual(essence(healthy));
+    expect((await messages(object, 'DriftRepaired')).sort()).toEqual(
+      repairs.map((it) => expect.stringContaining(it)),
+    );
+    expect((await pass(object)).changes).toEqual([]);
+  });
+
+  test('an edit of the spec rewrites the filter in place, and is no drift', async () => {
+    const object = await ready();
+    await edit(object, { spec: { methodName: 'another' } });
+    const { changes } = await pass(object);
+    expect(changes.map(({ description }) => description)).toEqual([
+      expect.stringMatching(/^updated filter of/),
+      expect.stringMatching(/^patched/),
+    ]);
+    expect((await cloudOf(object)).sink.filter).toContain('methodName="another"');
+    expect(await messages(object, 'DriftRepaired')).toEqual([]);
+  });
+
+  test("other members of the topic's policy survive an etag conflict", async () => {
+    const object = await ready();
+    const resources = await cloudOf(object);
+    const [role, writer] = ['roles/pubsub.publisher', resources.sink.writerIdentity];
+    const conditional = { role, members: [writer], condition: { expression: 'false' } };
+    const viewer = { role: 'roles/pubsub.viewer', members: ['group:b@example.com'] };
+    const bindings = [conditional, { role, members: ['user:a@example.com'] }, viewer];
+    await revoke(resources);
+    const { SetIamPolicy } = google.mutations();
+
+    const rival = () =>
+      google.publisher.setIamPolicy({ resource: resources.topic.name, policy: { version: 3, bindings } });
+    expect((await pass(object, before(/granted/, rival))).outcome.status).toBe('done');
+    expect((await cloudOf(object)).policy.bindings).toMatchObject([
+      conditional,
+      { role, members: ['user:a@example.com', writer] },
+      viewer,
+    ]);
+    // The rival's, ours that lost, and ours again.
+    expect(google.mutations().SetIamPolicy - SetIamPolicy).toBe(3);
+  });
+});
+
+describe('deletion', () => {
+  /** The pass dies just after its nth write has taken effect. */
+  function crashAfter(nth) {
+    let writes = 0;
+    return {
+      async intercept(_, perform) {
+        const result = await perform();
+        if (++writes === nth) throw new Error('crash');
+        return result;
+      },
+    };
+  }
+
+  async function leavesNothing(object) {
+    expect((await pass(object)).outcome.status).toBe('done');
+    expect([await read(object), await cloudOf(object)]).toEqual([undefined, {}]);
+  }
+
+  test.each([1, 2, 3, 4, 5, 6, 7])('leaves nothing after a crash at write %i of creation', async (nth) => {
+    const object = await create();
+    expect((await pass(object, crashAfter(nth))).outcome.reason).toBe('crash');
+    // Neither the spec nor the default project may be needed to find what exists.
+    await edit(object, { spec: { project: 'other', serviceName: '' } });
+    await remove(object);
+    await leavesNothing(object);
+  });
+
+  test.each([1, 2, 3, 4])('leaves nothing after a crash at its own write %i', async (nth) => {
+    const object = await ready();
+    await remove(object);
+    expect((await pass(object, crashAfter(nth))).outcome.reason).toBe('crash');
+    await leavesNothing(object);
+  });
+
+  test('is tested above at every write that there is', async () => {
+    const object = await create();
+    expect((await pass(object)).changes).toHaveLength(7);
+    await remove(object);
+    expect((await pass(object)).changes).toHaveLength(4);
+  });
+
+  test.each([/created the topic/, /created the subscription/, /created the log sink/, /granted/])(
+    'that runs to its end just before %s is finished by the overtaken pass',
+    async (write) => {
+      const object = await create();
+      const overtake = async () => {
+        await remove(object);
+        await pass(object);
+        await create({}, object.metadata.name);
+      };
+      expect((await pass(object, before(write, overtake))).outcome.reason).toContain(
+        'deleted during the pass',
+      );
+      expect(await cloudOf(object)).toEqual({});
+    },
+  );
+
+  test('names what it leaves behind if it fails when the source is already gone', async () => {
+    const object = await create();
+    const overtaking = before(/created the topic/, async () => (await remove(object), pass(object)));
+    const failing = failingAt(/deleted the log sink/);
+    const { entries } = await pass(object, {
+      intercept: (change, perform) => overtaking.intercept(change, () => failing.intercept(change, perform)),
+    });
+    const { topic, subscription, sink } = await cloudOf(object);
+    expect(entries).toMatchObject([
+      { severity: 'ERROR', resources: [topic.name, subscription.name, sink.path] },
+    ]);
+  });
+
+  test.each([
+    [/log sink/, { SinkReady: 'SinkDeleteFailed' }],
+    [/subscription/, { SinkReady: 'SinkDeleted', PullSubscriptionReady: 'PullSubscriptionDeleteFailed' }],
+    [/topic/, { SinkReady: 'SinkDeleted', TopicReady: 'TopicDeleteFailed' }],
+  ])('keeps the finalizer while the %s cannot be deleted', async (write, reasons) => {
+    const object = await ready();
+    await remove(object);
+    expect((await pass(object, failingAt(write))).outcome.status).toBe('retrying');
+    const { conditions } = (await read(object)).status;
+    expect(Object.fromEntries(conditions.map(({ type, reason }) => [type, reason]))).toMatchObject(reasons);
+    await leavesNothing(object);
+  });
+
+  test("never follows the status to another source's resources", async () => {
+    const [victim, object] = [await ready(), await ready()];
+    const resources = await cloudOf(victim);
+    await forge(object, victim.status);
+    await remove(object);
+    await leavesNothing(object);
+    expect(await cloudOf(victim)).toEqual(resources);
+  });
+
+  test("removes what an early release of knative-gcp made, and keeps others' finalizers", async () => {
+    const object = await create();
+    const { uid } = object.metadata;
+    const topic = `projects/demo/topics/cloudauditlogssource-${uid}`;
+    await google.publisher.createTopic({ name: topic });
+    await google.sinks.createSink({
+      parent: 'projects/demo',
+      sink: { name: `sink-${uid}`, destination: `pubsub.googleapis.com/${topic}` },
+    });
+    await edit(object, {
+      metadata: { finalizers: ['cloud-run-events-cloudauditlogssource-controller', 'example.com/other'] },
+    });
+    await remove(object);
+    await pass(object);
+    expect([(await read(object)).metadata.finalizers, await cloudOf(object)]).toEqual([
+      ['example.com/other'],
+      {},
+    ]);
+  });
+});
+
+describe('delivery', () => {
+  const IDENTITY = 'delivery@demo.iam.gserviceaccount.com';
+  const HOSTS = { allowedSinkHosts: ['*.hooks.test'] };
+  let receiver, object, dialled;
+
+  beforeEach(async () => {
+    receiver = await startReceiver();
+    dialled = [];
+    object = await ready({ sink: { uri: 'http://a.hooks.test/in?token=hunter2' } }, { settings: HOSTS });
+  });
+  afterEach(() => receiver.close());
+
+  /** Notes where a connection was meant to go, and makes it to the test's own server whatever that was. */
+  function confinedAgent(server) {
+    const agent = new Agent();
+    agent.createConnection = ({ host, lookup }) => {
+      lookup(host, { all: true }, (_, addresses) => dialled.push(...addresses.map(({ address }) => address)));
+      return connect(Number(new URL(server.url).port), '127.0.0.1');
+    };
+    return agent;
+  }
+
+  async function push({
+    entry = logEntry(),
+    settings,
+    addresses = ['127.0.0.1'],
+    query,
+    envelope,
+    server = receiver,
+    answerMs = 25_000,
+    api = cluster.api,
+  } = {}) {
+    const { name, uid } = object.metadata;
+    const { log, entries } = capturedLog();
+    const local = {
+      settings: settingsOf({ ...ALLOWING, ...HOSTS, ...settings }),
+      reader: () => new Reader(api),
+    };
+    const handle = createHandler(
+      { identity: IDENTITY, clusters: new Map([['local', local]]) },
+      {
+        // It answers once, as a name server would that means to give another address next time.
+        resolve: async () =>
+          addresses.splice(0).map((address) => ({ address, family: address.includes(':') ? 6 : 4 })),
+        createAgent: () => confinedAgent(server),
+        answerMs,
+      },
+    );
+    const data = Buffer.from(typeof entry === 'string' ? entry : JSON.stringify(entry)).toString('base64');
+    const subscription = `projects/demo/subscriptions/${object.status.subscriptionId}`;
+    const { status, message } = await handle({
+      query: new URLSearchParams({ cluster: 'local', namespace, name, uid, ...query }),
+      body: Buffer.from(JSON.stringify({ subscription, message: { data, messageId: '42' }, ...envelope })),
+      log,
+    }).catch((refusal) => refusal);
+    expect(JSON.stringify(entries)).not.toContain('hunter2');
+    return { status, message, ...entries[0] };
+  }
+
+  const refused = (text) => ({ status: 503, message: expect.stringContaining(text) });
+
+  test('posts the bytes as they came to the checked address, with no header but those of the event', async () => {
+    const entry = ` ${JSON.stringify(logEntry(), null, 3).replace('{', '{"big": 12345678901234567890,')}\n`;
+    expect(await push({ entry })).toMatchObject({ status: 204, event: 'entry-delivered' });
+    const [{ url, headers, body }] = receiver.requests;
+    expect([dialled, url, headers.host, body.toString()]).toEqual([
+      ['127.0.0.1'],
+      '/in?token=hunter2',
+      'a.hooks.test',
+      entry,
+    ]);
+    expect(headers['ce-time']).toBe('2026-01-02T03:04:05.123456789Z');
+    expect(
+      Object.keys(headers)
+        .filter((it) => !it.startsWith('ce-'))
+        .sort(),
+    ).toEqual(['connection', 'content-length', 'content-type', 'host']);
+  });
+
+  test('acknowledges, without its payload, what can never be delivered', async () => {
+    expect(await push({ entry: '{"hunter2' })).toMatchObject({
+      status: 204,
+      severity: 'ERROR',
+      code: 'InvalidLogEntry',
+      messageId: '42',
+    });
+    expect(await push({ entry: logEntry({}, { timestamp: 'hunter2' }) })).toMatchObject({
+      status: 204,
+      code: 'InvalidTimestamp',
+    });
+    const own = logEntry({ authenticationInfo: { principalEmail: IDENTITY } });
+    expect(await push({ entry: own, api: null })).toMatchObject({ status: 204, code: 'OwnActivity' });
+    expect(await push({ query: { uid: 'earlier' } })).toMatchObject({ status: 204, code: 'SourceGone' });
+    expect(await push({ query: { name: 'absent' } })).toMatchObject({ status: 204, code: 'SourceGone' });
+    expect(dialled).toEqual([]);
+  });
+
+  test('refuses what is not a push from the subscription of that source', async () => {
+    expect(await push({ query: { uid: '' } })).toMatchObject({
+      status: 400,
+      message: expect.stringContaining('uid'),
+    });
+    expect(await push({ query: { name: '../secrets/a' } })).toMatchObject({ status: 400 });
+    expect(await push({ envelope: { message: undefined } })).toMatchObject({ status: 400 });
+    expect(await push({ envelope: { subscription: 'projects/demo/subscriptions/other' } })).toMatchObject({
+      status: 403,
+    });
+    expect(dialled).toEqual([]);
+  });
+
+  test('keeps the entry while the source cannot be read or used', async () => {
+    expect(await push({ api: cluster.api.within({ signal: AbortSignal.abort() }) })).toMatchObject({
+      status: 503,
+    });
+    expect(await push({ query: { cluster: 'removed' } })).toMatchObject(
+      refused('"removed" is not configured'),
+    );
+    await edit(object, { spec: { ceOverrides: { extensions: { id: 'x' } } } });
+    expect(await push()).toMatchObject(refused('InvalidCeOverrides'));
+    await forge(object, { sinkUri: null });
+    expect(await push()).toMatchObject(refused('no destination'));
+    expect(dialled).toEqual([]);
+  });
+
+  test("refuses a revoked project, a host off the list and another namespace's Service, whatever the status says", async () => {
+    expect(await push({ settings: { allowedProjects: {} } })).toMatchObject(refused('allowedProjects'));
+    for (const sinkUri of ['http://other.test/', 'http://it.default.svc.cluster.local/']) {
+      await forge(object, { sinkUri });
+      expect(await push()).toMatchObject(refused('allowedSinkHosts'));
+    }
+    expect(dialled).toEqual([]);
+  });
+
+  test('refuses a name with any forbidden address, and a cluster-local alias for a public one', async () => {
+    expect(await push({ addresses: ['127.0.0.1', '::ffff:169.254.0.9'] })).toMatchObject(
+      refused('never allowed'),
+    );
+    expect(await push({ addresses: ['127.0.0.2'] })).toMatchObject(refused('allowedSinkCidrs'));
+    expect(await push({ addresses: [] })).toMatchObject(refused('no address'));
+    await forge(object, { sinkUri: `http://alias.${namespace}.svc.cluster.local/` });
+    expect(await push({ addresses: ['34.118.224.1'] })).toMatchObject(refused('allowedSinkCidrs'));
+    expect(dialled).toEqual([]);
+    expect((await push()).status).toBe(204);
+  });
+
+  test('follows no redirect, and takes only a 2xx for success', async () => {
+    receiver.headers = { location: `${receiver.url}/elsewhere` };
+    for (const status of [307, 400, 500]) {
+      receiver.status = status;
+      expect(await push()).toMatchObject(refused(`http://a.hooks.test answered ${status}`));
+    }
+    receiver.status = 299;
+    expect((await push()).status).toBe(204);
+    expect(receiver.requests.map(({ url }) => url)).toEqual(Array(4).fill('/in?token=hunter2'));
+  });
+
+  test('gives up on a receiver that is silent or hangs up, and does not wait for an endless body', async () => {
+    const answerOf = async (handler, answerMs) => {
+      const server = await serveLoopback(handler);
+      return push({ server, answerMs }).finally(server.close);
+    };
+    expect(await answerOf(() => undefined, 100)).toMatchObject(refused('did not finish in time'));
+    expect(await answerOf(({ socket }) => socket.destroy())).toMatchObject(
+      refused('cannot post to http://a.hooks.test'),
+    );
+    expect((await answerOf((_, response) => response.write('hunter2'))).status).toBe(204);
+  });
+
+  test('speaks HTTPS, and only to a server whose certificate it trusts', async () => {
+    // The suite's own API server is the one HTTPS server at hand.
+    const { server, certificateAuthority } = cluster.plane;
+    const ca = readFileSync(certificateAuthority);
+    const post = (network) =>
+      new Sender(settingsOf(ALLOWING), network).post({
+        url: new URL('/absent', server),
+        headers: {},
+        body: Buffer.alloc(0),
+      });
+    await expect(post(realNetwork)).rejects.toThrow(/certificate/);
+    expect([401, 403]).toContain(await post({ ...realNetwork, createAgent: () => new HttpsAgent({ ca }) }));
+  });
+
+  test('uses a connection again', async () => {
+    const sockets = new Set();
+    const server = await serveLoopback(({ socket }, response) => sockets.add(socket) && response.end('ok'));
+    const sender = new Sender(settingsOf(ALLOWING), realNetwork);
+    const post = () => sender.post({ url: new URL(server.url), headers: {}, body: Buffer.from('{}') });
+    const statuses = [await post(), await post(), await post()];
+    server.close();
+    expect([statuses, sockets.size]).toEqual([[200, 200, 200], 1]);
+  });
+
+  test('remembers a source briefly, but never a failure or an earlier source of its name', async () => {
+    const [cache, reader] = [new SourceCache(), new Reader(cluster.api)];
+    const broken = new Reader(cluster.api.within({ signal: AbortSignal.abort() }));
+    await expect(cache.get(broken, object.metadata, 0)).rejects.toThrow();
+    expect(await cache.get(reader, { ...object.metadata, uid: 'earlier' }, 0)).toBeUndefined();
+    expect(await cache.get(reader, object.metadata, 0)).toEqual(object);
+    const edited = await edit(object, { spec: { methodName: 'another' } });
+    expect(await cache.get(reader, object.metadata, 4999)).toEqual(object);
+    expect(await cache.get(reader, object.metadata, 5000)).toEqual(edited);
+  });
+});
