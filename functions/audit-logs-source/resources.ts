@@ -61,16 +61,9 @@ async function provideTopic(subject: Subject): Promise<Ensured<object>> {
 }
 
 async function provideSubscription(subject: Subject): Promise<void> {
-  const {
-    names: { subscription: name },
-    source,
-    project,
-  } = subject;
-  const subscription = await ensureSubscription(
-    subject,
-    name,
-    desiredSubscription(subject, source, subject.names),
-  );
+  const { names, source, project } = subject;
+  const name = names.subscription;
+  const subscription = await ensureSubscription(subject, name, desiredSubscription(subject, source, names));
   const wasThere = source.status?.subscriptionId === name.id;
   if (wasThere) await announceDrift(subject, describeSubscription(name), subscription);
   if (!subject.settings.deadLetterTopic) return;
@@ -84,12 +77,8 @@ async function provideSubscription(subject: Subject): Promise<void> {
 }
 
 async function provideSink(subject: Subject): Promise<LogSink> {
-  const {
-    names,
-    source: { metadata, status },
-    project,
-    filter,
-  } = subject;
+  const { names, project, filter } = subject;
+  const { metadata, status } = subject.source;
   const likelyWriter = serviceAgent('logging', own(subject.projectNumbers, project) ?? 'NUMBER');
   const sink = await ensureSink(subject, names.sink, {
     project,
