@@ -17,6 +17,8 @@ export async function bundle(functions: readonly FunctionEntry[]): Promise<Map<s
     platform: 'node',
     target: 'node22',
     format: 'cjs',
+    // Modules are strict, and CommonJS is not: a string passed as `this` would arrive boxed, which breaks CEL.
+    banner: { js: '"use strict";' },
     external: [FRAMEWORK],
     plugins: [generatedEntries(functions), withoutGeneratedClients],
     // Names and line breaks stay, so that a stack trace still says something.
