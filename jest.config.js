@@ -1,6 +1,6 @@
 export default {
   // tests/release installs from the npm registry, so it has a command of its own.
-  roots: ['unit', 'contract', 'integration'].map((folder) => `<rootDir>/tests/${folder}`),
+  roots: ['unit', 'contract', 'integration', 'faults'].map((folder) => `<rootDir>/tests/${folder}`),
   testMatch: ['**/*.test.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2024', parser: { syntax: 'typescript' } } }] },

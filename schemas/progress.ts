@@ -92,6 +92,12 @@ export const progressSchema = {
     convergedAt: instant,
     /** In a row. */
     failures: { type: 'integer', minimum: 0 },
+    /** The writes that the last `runs` changing passes all made, and until when that holds the key back. */
+    streak: {
+      type: 'object',
+      required: ['footprints', 'runs', 'heldUntilAt'],
+      properties: { footprints: texts, runs: { type: 'integer' }, heldUntilAt: instant },
+    },
     /** Newest first. */
     history: { type: 'array', items: runSchema },
     /** Short ids of the objects that the runs in `history` changed, by which those can be found. */

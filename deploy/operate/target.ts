@@ -1,6 +1,7 @@
 import { Firestore } from '@google-cloud/firestore';
 import { GoogleAuth } from 'google-auth-library';
-import { createPublisher, type Publish } from '../../shared/events/publisher.ts';
+import type { Publish } from '../../shared/events/batches.ts';
+import { createPublisher } from '../../shared/events/publisher.ts';
 import { Logger } from '../../shared/logging/logger.ts';
 import { ExpectedError } from '../../shared/support/errors.ts';
 import { type Deployment, readDeploymentFile } from '../deployment-file.ts';

@@ -7,6 +7,7 @@ import type { Cluster, Services } from '../../shared/runtime/services.ts';
 import { Deadline } from '../../shared/support/deadline.ts';
 import { digest } from '../../shared/support/text.ts';
 import { pause, within } from '../../shared/support/time.ts';
+import { Echoes, isEcho } from './echoes.ts';
 import type { Outbox } from './outbox.ts';
 import { RepeatedStep } from './repeated-step.ts';
 import { nextResyncAt } from './resync-schedule.ts';
@@ -70,7 +71,7 @@ export class ClusterRelay {
     const resyncs = this.#cluster.controllers.map((controller) =>
       this.#resyncPeriodically(controller, state, save),
     );
-    await Deadline.during(this.#shift.deadline.remainingMs, async (watching) => {
+    await this.#shift.deadline.nested(async (watching) => {
       const savedMeanwhile = this.#keepSaving(save, watching.signal);
       await Promise.all([...watchers, ...resyncs]);
       watching.end();
@@ -132,14 +133,20 @@ export class ClusterRelay {
 
   #watcher({ id, controller, watch }: Assignment, { cursors, problems, contactedAt }: RelayState): Watcher {
     const log = this.#log.with({ labels: { controller: controller.declaration.name } });
+    const echoes = new Echoes();
     return new Watcher(watch, {
       api: this.#cluster.api,
       deadline: this.#shift.deadline,
       log,
       cursor: () => cursors[id],
       setCursor: (cursor) => (cursor ? (cursors[id] = cursor) : Reflect.deleteProperty(cursors, id)),
-      send: (key, cause) =>
-        this.#shift.outbox.send({ work: this.#work(controller, key), trigger: 'watch', cause }),
+      send: (key, cause, { type, object }) => {
+        const send = (): Promise<void> =>
+          this.#shift.outbox.send({ work: this.#work(controller, key), trigger: 'watch', cause });
+        return type !== 'DELETED' && isEcho(object, controller.declaration.name)
+          ? echoes.hold().then(send)
+          : send();
+      },
       resync: (cause) => this.#resync(controller, cause),
       report: (error) => {
         reportHealth({ cluster: this.#cluster.name, problems, log }, id, error);

@@ -1,5 +1,7 @@
-/** Reading stops here until Pub/Sub catches up, which keeps memory flat. */
-const MOST_WAITING = 1000;
+import { MOST_HELD } from './echoes.ts';
+
+/** Reading stops here until Pub/Sub catches up, which keeps memory flat. Echoes alone never get this far. */
+const MOST_WAITING = MOST_HELD + 1000;
 
 /** Moves a cursor along a stream, but never past an event that Pub/Sub has not accepted. */
 export class CursorQueue {

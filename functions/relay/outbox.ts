@@ -1,6 +1,6 @@
 import type { Trigger } from '../../schemas/progress.ts';
 import { describeWork, type Work, workId } from '../../shared/controller/keys.ts';
-import type { Publish } from '../../shared/events/publisher.ts';
+import type { Publish } from '../../shared/events/batches.ts';
 import type { Logger } from '../../shared/logging/logger.ts';
 import { continueTrace } from '../../shared/logging/trace.ts';
 

@@ -6,7 +6,7 @@ import { KubernetesError } from '../../shared/kubernetes/errors.ts';
 import { explainAbsentKind } from '../../shared/kubernetes/reader.ts';
 import { currentCursor, isFutureCursor, openWatch, type WatchEvent } from '../../shared/kubernetes/watch.ts';
 import type { Logger } from '../../shared/logging/logger.ts';
-import { Deadline } from '../../shared/support/deadline.ts';
+import type { Deadline } from '../../shared/support/deadline.ts';
 import { messageOf } from '../../shared/support/errors.ts';
 import { backoffMs, pause } from '../../shared/support/time.ts';
 import { CursorQueue } from './cursor-queue.ts';
@@ -24,7 +24,7 @@ export interface WatcherHost {
   readonly log: Logger;
   cursor(): string | undefined;
   setCursor(cursor: string | undefined): void;
-  send(key: Key, cause: string): Promise<void>;
+  send(key: Key, cause: string, event: WatchEvent): Promise<void>;
   resync(cause: string): Promise<void>;
   /** Told after each attempt to connect: nothing if the watch is running, or else why not. */
   report(error?: unknown): void;
@@ -46,10 +46,12 @@ export class Watcher {
     const { deadline } = this.#host;
     for (let failures = 0; this.#timeoutSeconds() >= 1;) {
       const began = performance.now();
-      const askedSeconds = await Deadline.during(deadline.remainingMs, (stream) => this.#follow(stream)).then(
-        () => 0,
-        (error: unknown) => this.#recover(error),
-      );
+      const askedSeconds = await deadline
+        .nested((stream) => this.#follow(stream))
+        .then(
+          () => 0,
+          (error: unknown) => this.#recover(error),
+        );
       failures = performance.now() - began > HEALTHY_MS ? 0 : failures + 1;
       if (failures > 0 && this.#timeoutSeconds() >= 1) {
         await pause(Math.max(backoffMs(failures, 400, 10_000), askedSeconds * 1000), deadline.signal);
@@ -102,13 +104,14 @@ export class Watcher {
     stream.end();
   }
 
-  #forward({ type, object }: WatchEvent): Promise<void> | undefined {
+  #forward(event: WatchEvent): Promise<void> | undefined {
+    const { type, object } = event;
     if (type === 'BOOKMARK') return undefined;
     const subject = describeKey(objectKey(this.#watch.resource.kind, object.metadata));
     try {
       const key =
         (this.#watch.accepts?.(type, object) ?? true) ? keyFor(this.#watch, object.metadata) : undefined;
-      return key && this.#host.send(key, `${subject} was ${type.toLowerCase()}`);
+      return key && this.#host.send(key, `${subject} was ${type.toLowerCase()}`, event);
     } catch (error) {
       // One object that trips a declaration must not hold up the rest. The resync still covers it.
       this.#host.log.warning(`relay: cannot map ${subject}: ${messageOf(error)}`, {

@@ -25,7 +25,13 @@ const metadataSchema = {
       type: 'array',
       items: {
         type: 'object',
-        properties: { manager: text, operation: text, subresource: text, fieldsV1: { type: 'object' } },
+        properties: {
+          manager: text,
+          operation: text,
+          subresource: text,
+          time: text,
+          fieldsV1: { type: 'object' },
+        },
       },
     },
   },

@@ -2,6 +2,7 @@ import type { Firestore } from '@google-cloud/firestore';
 import { type Pause, PAUSES_VERSION, type PausesDocument, pausesSchema } from '../../schemas/pauses.ts';
 import type { Logger } from '../logging/logger.ts';
 import { ExpectedError, messageOf } from '../support/errors.ts';
+import { gathering } from '../support/gather.ts';
 import { openDocument } from './documents.ts';
 
 export const PAUSES_DOCUMENT = 'control/pauses';
@@ -41,15 +42,17 @@ export async function readPauses(firestore: Firestore, log: Logger): Promise<Rec
 
 /** Tells an instance whether work is paused, at the cost of one read in two seconds. */
 export class PauseGate {
-  readonly #read: () => Promise<Pause[]>;
+  readonly #read: (scope: Scope) => Promise<Pause[]>;
   #remembered: { pauses: Promise<Pause[]>; until: number } | undefined;
 
   constructor(firestore: Firestore, log: Logger) {
-    this.#read = () =>
-      readPauses(firestore, log).then(Object.values<Pause>, (error: unknown) => {
+    this.#read = gathering(async (askers) => {
+      const pauses = await readPauses(firestore, log).then(Object.values<Pause>, (error: unknown) => {
         this.#remembered = undefined;
         throw new ExpectedError(`cannot read the pauses from Firestore: ${messageOf(error)}`);
       });
+      return askers.map(() => pauses);
+    });
   }
 
   async pauseOf(scope: Scope): Promise<Pause | undefined> {
@@ -59,7 +62,7 @@ export class PauseGate {
     // Only "not paused" is taken from memory. A stale "paused" would drop the resync that follows a resume.
     if (remembered && performance.now() < remembered.until && !(await find(remembered.pauses)))
       return undefined;
-    this.#remembered = { pauses: this.#read(), until: performance.now() + REMEMBERED_MS };
+    this.#remembered = { pauses: this.#read(scope), until: performance.now() + REMEMBERED_MS };
     return find(this.#remembered.pauses);
   }
 }

@@ -140,6 +140,37 @@ describe('a clone', () => {
   });
 });
 
+test('a clone that another writer keeps editing is slowed, with a warning that names it, and no other is', async () => {
+  await spread('fought-over');
+  const log = system.fromNow();
+  const edit = (namespace) =>
+    system.cluster.patch(
+      roles,
+      { namespace, name: 'fought-over' },
+      { rules: rulesFor('secrets') },
+      { fieldManager: 'rival' },
+    );
+  const isFoughtOver = {
+    event: 'reconciled',
+    changeCount: 1,
+    key: { kind: 'Role', ...inTeamA('fought-over') },
+  };
+  for (let round = 1; log.matching({ event: 'braked' }).length === 0; round++) {
+    await edit('team-a');
+    await log.awaited(isFoughtOver, round);
+  }
+  expect(await log.awaited({ event: 'hot-loop' })).toMatchObject({
+    severity: 'WARNING',
+    message: expect.stringContaining(
+      'patched Role team-a/fought-over 5 times in a row, and the field manager "rival" keeps undoing',
+    ),
+  });
+
+  await edit('team-b');
+  await clonedEverywhere(system.cluster, 'fought-over');
+  expect(log.matching({ event: 'braked' }).filter(({ key }) => key.namespace !== 'team-a')).toEqual([]);
+});
+
 describe("a user's Role of the same name", () => {
   test('is left alone with one warning, and outlives the template', async () => {
     const theirs = await system.cluster.create(roles, {

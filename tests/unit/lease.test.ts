@@ -197,6 +197,35 @@ test('in any interleaving, with lost replies, passes never overlap and the last 
     150,
   ));
 
+describe('the brake', () => {
+  const writing = (description) => (context) =>
+    context.write.change(description, async () => undefined).then(succeed);
+
+  test('slows a key whose write is needed again and again, more each time, and lets go after calm', async () => {
+    const it = world();
+    for (let turn = 0; turn < 5; turn++) await it.deliver(writing('the same'));
+    const holds = [];
+    for (let turn = 0; turn < 11; turn++) {
+      expect(await it.deliver(writing('the same'))).toBe('braked');
+      holds.push((it.progress.dueAt - it.now) / 1000);
+      it.now = it.progress.dueAt;
+      await it.deliver(writing('the same'), { trigger: 'timer' });
+    }
+    expect(holds).toEqual([1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
+    expect(await it.deliver(succeed, { trigger: 'direct' })).toMatchObject({ outcome: { status: 'done' } });
+
+    it.now += 331_000;
+    await it.deliver(writing('the same'));
+    expect(await it.deliver(succeed)).not.toBe('braked');
+  });
+
+  test('never slows one whose input keeps changing, even back and forth', async () => {
+    const it = world();
+    for (let turn = 0; turn < 20; turn++)
+      expect(await it.deliver(writing(`value ${turn % 2}`))).not.toBe('braked');
+  });
+});
+
 describe('history', () => {
   const change = (name) => ({
     action: 'patch',

@@ -1,10 +1,14 @@
 import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import * as fc from 'fast-check';
 import { CursorQueue } from '../../functions/relay/cursor-queue.ts';
+import { Echoes, isEcho } from '../../functions/relay/echoes.ts';
 import { MERGE_WINDOW_MS, Outbox } from '../../functions/relay/outbox.ts';
 import { nextResyncAt } from '../../functions/relay/resync-schedule.ts';
 import { reportHealth } from '../../functions/relay/watch-health.ts';
+import { batching } from '../../shared/events/batches.ts';
+import { continueTrace } from '../../shared/logging/trace.ts';
 import { ExpectedError } from '../../shared/support/errors.ts';
+import { gathering } from '../../shared/support/gather.ts';
 import { capturedLog } from '../support/log.ts';
 import { holds } from '../support/property.ts';
 
@@ -52,6 +56,83 @@ describe('the outbox', () => {
     expect((await results).map(({ status }) => status)).toEqual(['rejected', 'rejected', 'rejected']);
   });
 });
+
+describe('a burst', () => {
+  beforeEach(() => jest.useFakeTimers());
+  afterEach(() => jest.useRealTimers());
+
+  test('goes out in few messages, while its first keys, a resync and another cluster do not wait', async () => {
+    const sizes = [];
+    const publish = batching(
+      async (_topic, { data }) => void sizes.push(JSON.parse(data).keys?.length ?? 'alone'),
+    );
+    const send = (key, cluster = 'a') => publish({ cluster, controller: 'k', key }, 'watch', continueTrace());
+    const sent = [
+      ...Array.from({ length: 153 }, (_, index) => send({ kind: 'Role', name: `r${index}` })),
+      send('resync'),
+      send({ kind: 'Role', name: 'r' }, 'b'),
+    ];
+    expect(sizes).toEqual(['alone', 'alone', 'alone', 100, 'alone', 'alone']);
+    await jest.runAllTimersAsync();
+    await Promise.all(sent);
+    expect(sizes.slice(6)).toEqual([50]);
+  });
+
+  test('of echoes is held until it ends, but not for ever', async () => {
+    const echoes = new Echoes();
+    let released = 0;
+    for (let tenth = 1; tenth <= 110; tenth++) {
+      void echoes.hold().then(() => released++);
+      await jest.advanceTimersByTimeAsync(100);
+      expect(released > 0).toBe(tenth > 101);
+    }
+    await jest.advanceTimersByTimeAsync(200);
+    expect(released).toBe(110);
+  });
+});
+
+test.each([
+  [[['loopless-k', '2']], true],
+  [
+    [
+      ['user', '1'],
+      ['loopless-k', '2'],
+    ],
+    true,
+  ],
+  [
+    [
+      ['user', '2'],
+      ['loopless-k', '2'],
+    ],
+    false,
+  ],
+  [[['loopless-other', '2']], false],
+])('an object last written by %j is an echo: %s', (writers, expected) => {
+  expect(
+    isEcho({ metadata: { managedFields: writers.map(([manager, time]) => ({ manager, time })) } }, 'k'),
+  ).toBe(expected);
+});
+
+test('gathered work always begins after it was asked for, and each caller gets its own result', () =>
+  holds(
+    fc.property(fc.scheduler(), fc.integer({ min: 1, max: 6 }), async (s, callers) => {
+      let time = 0;
+      const ask = gathering(async (items) => {
+        const began = ++time;
+        await s.schedule(Promise.resolve());
+        return items.map((item) => ({ item, began }));
+      });
+      const call = async (_, item) => {
+        await s.schedule(Promise.resolve());
+        const asked = ++time;
+        const result = await ask(item);
+        expect([result.item, result.began > asked]).toEqual([item, true]);
+      };
+      await s.waitFor(Promise.all(Array.from({ length: callers }, call)));
+    }),
+    100,
+  ));
 
 test('a cursor never passes an event that Pub/Sub has not accepted, in whatever order the answers come', () =>
   holds(

@@ -1,0 +1,33 @@
+/**
+ * Turns many calls into few. A call made while the last group is under way waits for the next, so its work
+ * always begins after it was asked for, and a lone call waits for nothing.
+ */
+export function gathering<Item, Result>(
+  work: (items: Item[]) => Promise<readonly (Result | Promise<Result>)[]>,
+  most = Infinity,
+): (item: Item) => Promise<Result> {
+  const waiting: { item: Item; result: PromiseWithResolvers<Result> }[] = [];
+  let isRunning = false;
+
+  async function run(): Promise<void> {
+    while (waiting.length > 0) {
+      const group = waiting.splice(0, most);
+      try {
+        const results = await work(group.map(({ item }) => item));
+        group.forEach(({ result }, index) => result.resolve(results[index] as Result));
+      } catch (error) {
+        for (const { result } of group) result.reject(error);
+      }
+    }
+    isRunning = false;
+  }
+
+  return (item) => {
+    const result = Promise.withResolvers<Result>();
+    waiting.push({ item, result });
+    // After the promise callbacks that are ready, so that those which start together go together.
+    if (!isRunning) queueMicrotask(() => process.nextTick(() => void run()));
+    isRunning = true;
+    return result.promise;
+  };
+}

@@ -1,0 +1,102 @@
+// The whole local system in a process of its own, and a client that drives its API server.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
+import { KubernetesApi } from '../../shared/kubernetes/api.ts';
+import { connect } from '../../shared/kubernetes/connect.ts';
+import { collectionPath } from '../../shared/kubernetes/paths.ts';
+import { currentCursor, openWatch } from '../../shared/kubernetes/watch.ts';
+
+export const CONCURRENCY = 16;
+
+export const names = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}-${index}`);
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+
+export async function timed(work) {
+  const began = performance.now();
+  await work();
+  return performance.now() - began;
+}
+
+export class Rig {
+  static async start(controllers) {
+    const rig = new Rig();
+    rig.directory = mkdtempSync(join(tmpdir(), 'loopless-bench-'));
+    rig.child = fork(new URL('system.ts', import.meta.url), [rig.directory, JSON.stringify(controllers)]);
+    [rig.endpoints] = await once(rig.child, 'message');
+    rig.kubeconfig = rig.endpoints.clusters.local;
+    rig.api = new KubernetesApi(connect({ kubeconfig: rig.kubeconfig }, 'admin'));
+    return rig;
+  }
+
+  /** Calls one of the commands in system.ts. */
+  async ask(command, ...args) {
+    this.child.send([command, ...args]);
+    return (await once(this.child, 'message'))[0];
+  }
+
+  async stop() {
+    this.child.send(['stop']);
+    await once(this.child, 'exit');
+    rmSync(this.directory, { recursive: true });
+  }
+
+  /** Waits until the functions have logged no work for a while. */
+  async quiet(ms = 1500) {
+    while ((await this.ask('idleMs')) < ms) await sleep(200);
+  }
+
+  create(resource, object, api = this.api) {
+    const { apiVersion, kind } = resource;
+    return api.json({
+      method: 'POST',
+      path: collectionPath(resource, object.metadata.namespace),
+      body: { apiVersion, kind, ...object },
+    });
+  }
+
+  createAll(resource, objects) {
+    return pMap(objects, (object) => this.create(resource, object), { concurrency: CONCURRENCY });
+  }
+
+  /** Follows a watch. `seen(count)` resolves when that many events in all have passed the test. */
+  async follow(target, test = ({ type }) => type === 'ADDED') {
+    const stop = new AbortController();
+    const api = this.api.within({ signal: stop.signal });
+    const events = await openWatch(api, target, await currentCursor(api, target), 3600);
+    let [count, wanted] = [0, undefined];
+    (async () => {
+      for await (const event of events) if (test(event) && ++count === wanted?.count) wanted.resolve();
+    })().catch((error) => stop.signal.aborted || wanted.reject(error));
+    return {
+      seen: (total) =>
+        count >= total ? Promise.resolve() : (wanted = { count: total, ...Promise.withResolvers() }).promise,
+      close: () => stop.abort(),
+    };
+  }
+
+  /** The requests that the API server has had for these resources, by verb. Watches are left out. */
+  async requests(...resources) {
+    const response = await this.api.open({ path: '/metrics', accept: 'text/plain' });
+    const counts = { reads: 0, writes: 0 };
+    for (const line of Buffer.concat(await response.toArray())
+      .toString()
+      .split('\n')) {
+      const [, resource, verb, value] =
+        /^apiserver_request_total\{.*[,{]resource="(\w+)".*verb="(\w+)".*\} (\S+)$/.exec(line) ?? [];
+      if (resources.includes(resource) && verb !== 'WATCH')
+        counts[/GET|LIST/.test(verb) ? 'reads' : 'writes'] += Number(value);
+    }
+    return counts;
+  }
+
+  /** The most memory that a function's instance has held, in MiB. */
+  async peakMiB(name) {
+    const status = readFileSync(`/proc/${await this.ask('pid', name)}/status`, 'utf8');
+    return Number(/VmHWM:\s+(\d+)/.exec(status)[1]) / 1024;
+  }
+}

@@ -1,0 +1,33 @@
+// Runs the local system for a benchmark, and takes commands from its parent.
+import { resolveClusters } from '../../deploy/configuration-file.ts';
+import { findKubernetesPrograms } from '../../deploy/local/programs/kubernetes-programs.ts';
+import { LocalSystem } from '../../deploy/local/system.ts';
+
+const [directory, controllers] = process.argv.slice(2);
+const counts = { reconciled: 0 };
+let lastWorkAt = Date.now();
+
+const system = new LocalSystem({
+  directory,
+  clusters: resolveClusters({ clusters: { local: { controllers: JSON.parse(controllers) } } }),
+  programs: await findKubernetesPrograms(),
+  onEntry({ event, key, severity, message }) {
+    if (key) lastWorkAt = Date.now();
+    if (event === 'reconciled') counts.reconciled++;
+    if (/WARNING|ERROR/.test(severity)) console.error(message);
+  },
+});
+
+const commands = {
+  idleMs: () => Date.now() - lastWorkAt,
+  counts: async () => ({ ...counts, ...(await system.google).usage() }),
+  pid: (name) => system.functions.get(name).pid,
+  halt: (name) => system.functions.get(name).stop(),
+  start: (name, env) => system.functions.get(name).start(env),
+  stop: () => system.stop().then(() => process.exit()),
+};
+
+await system.deploy();
+process.send(await system.watch());
+process.on('message', async ([command, ...args]) => process.send((await commands[command](...args)) ?? null));
+process.on('disconnect', commands.stop);

@@ -1,0 +1,80 @@
+import { expect, test } from '@jest/globals';
+import { IS_THOROUGH } from './depth.ts';
+import { TIMING, World } from './simulation/world.ts';
+
+const FIRST_SEED = Number(process.env.SEED ?? 1);
+const TICK_MS = TIMING.tickSeconds * 1000;
+
+/** A linear congruential generator, warmed up so that neighbouring seeds differ. */
+function seeded(seed) {
+  let state = Math.imul(seed, 0x9e3779b1);
+  const random = () => (state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
+  for (let round = 0; round < 8; round++) random();
+  return random;
+}
+
+// A holder that outlives its lease and then cannot say so is the one case that is left to the resync.
+// So a schedule has frozen holders, or crashes and outages, and never both.
+function faultsFor(random) {
+  const sometimes = (chance) => (random() < 0.6 ? chance : 0);
+  const common = {
+    missedTick: sometimes(0.3),
+    delay: sometimes(0.2),
+    repeat: sometimes(0.2),
+    failure: sometimes(0.15),
+  };
+  if (random() < 0.35) return { ...common, freeze: 0.2 };
+  return { ...common, crash: sometimes(0.01), lostReply: sometimes(0.05), outage: sometimes(0.06) };
+}
+
+async function stir(world, random) {
+  world.faults = faultsFor(random);
+  for (let second = 0; second < 30; second++) {
+    const burst = random() < 0.1 ? 8 : Number(random() < 0.6);
+    for (let change = 0; change < burst; change++)
+      world.cluster.change(`widget-${Math.floor(random() * (burst > 1 ? 8 : 3))}`);
+    if (random() < world.faults.outage)
+      world.faults[random() < 0.5 ? 'firestoreDownUntil' : 'pubsubDownUntil'] =
+        Date.now() + random() * 15_000;
+    await world.clock.advance(random() * 1500);
+  }
+  world.faults = {};
+}
+
+async function runSchedule(seed) {
+  const random = seeded(seed);
+  const world = new World(random);
+  const restore = world.clock.install(random);
+  try {
+    world.tick();
+    setInterval(() => world.tick(), TICK_MS);
+    await stir(world, random);
+    // Quiet: no pass for longer than a freeze or a redelivery takes, and no timer left.
+    const hasTimer = () => [...world.firestore.documents.values()].some(({ data }) => data.dueAt);
+    for (let round = 0, passes = -1; passes !== world.passes.length || hasTimer(); round++) {
+      if (round > 20) throw new Error('the system does not go quiet');
+      passes = world.passes.length;
+      await world.clock.advance(2.5 * TICK_MS);
+    }
+    return world;
+  } finally {
+    restore();
+  }
+}
+
+test.each(Array.from({ length: IS_THOROUGH ? 2000 : 200 }, (_, index) => FIRST_SEED + index))(
+  'schedule %i misses no change, and goes quiet',
+  async (seed) => {
+    const { cluster, overlaps, entries, firestore } = await runSchedule(seed);
+    expect(cluster.applied).toEqual(cluster.desired);
+    expect(overlaps).toEqual([]);
+    expect(entries.filter(({ stack_trace }) => stack_trace)).toEqual([]);
+    expect([...firestore.documents.values()].filter(({ data }) => data.lease)).toEqual([]);
+  },
+);
+
+test('a schedule repeats from its seed', async () => {
+  const { passes } = await runSchedule(FIRST_SEED);
+  expect(passes.length).toBeGreaterThan(5);
+  expect((await runSchedule(FIRST_SEED)).passes).toEqual(passes);
+});

@@ -1,0 +1,126 @@
+import { relayHandler } from '../../../functions/relay/handler.ts';
+import { encodeTick } from '../../../functions/relay/tick.ts';
+import { done, retrying } from '../../../shared/controller/outcome.ts';
+import { batching } from '../../../shared/events/batches.ts';
+import { PauseGate } from '../../../shared/progress/pauses.ts';
+import { controllerHandler } from '../../../shared/reconcile/handler.ts';
+import { answer } from '../../../shared/runtime/endpoint.ts';
+import { ExpectedError } from '../../../shared/support/errors.ts';
+import { capturedLog } from '../../support/log.ts';
+import { VirtualClock } from './clock.ts';
+import { SimulatedCluster } from './cluster.ts';
+import { simulatedFirestore } from './firestore.ts';
+
+// The real budgets in their real order, only shorter.
+export const TIMING = { handlerSeconds: 5, leaseSeconds: 7.5, tickSeconds: 10, shiftSeconds: 14 };
+const ACK_DEADLINE_MS = { widgets: 9000, relay: 20_000 };
+
+const declaration = {
+  name: 'widgets',
+  watches: () => [{ resource: { apiVersion: 'v1', kind: 'Widget', plural: 'widgets', namespaced: false } }],
+};
+
+/** The real relay, handler and lease, among a simulated cluster, Pub/Sub and Firestore. */
+export class World {
+  clock = new VirtualClock();
+  cluster = new SimulatedCluster();
+  /** Chances, and the times until which a service is down. */
+  faults = {};
+  passes = [];
+  overlaps = [];
+  #running = new Map();
+
+  constructor(random) {
+    this.random = random;
+    Object.assign(this, capturedLog('WARNING'));
+    this.firestore = simulatedFirestore((act) => this.#call('firestore', act));
+  }
+
+  #happens(fault) {
+    return this.random() < (this.faults[fault] ?? 0);
+  }
+
+  async #step(mostMs) {
+    if (this.clock.process && this.#happens('crash')) this.clock.process.killed = true;
+    await this.clock.sleep(Math.ceil(this.random() * mostMs));
+  }
+
+  async #call(service, act) {
+    await this.#step(20);
+    const unavailable = Object.assign(new ExpectedError(`${service} is unavailable`), { code: 14 });
+    if (Date.now() < (this.faults[`${service}DownUntil`] ?? 0)) throw unavailable;
+    const result = act();
+    await this.#step(20);
+    if (this.#happens('lostReply')) throw unavailable;
+    return result;
+  }
+
+  tick() {
+    if (!this.#happens('missedTick')) this.#accept('relay', encodeTick());
+  }
+
+  #accept(topic, { attributes, data }) {
+    const message = {
+      attributes,
+      data: data.toString('base64'),
+      publishTime: new Date(Date.now()).toISOString(),
+    };
+    const pushLater = (delayMs) => this.clock.runAs(undefined, () => setTimeout(push, delayMs));
+    const push = async () => {
+      const pushed = this.clock.runAs({}, () =>
+        this.#invoke(topic, Buffer.from(JSON.stringify({ message }))),
+      );
+      const { status } = await Promise.race([
+        pushed,
+        this.clock.sleep(ACK_DEADLINE_MS[topic]).then(() => ({})),
+      ]);
+      if (status !== 204 || this.#happens('repeat')) pushLater(1000);
+    };
+    pushLater(this.#happens('delay') ? this.random() * 12_000 : 10);
+  }
+
+  /** Each invocation is a new instance. */
+  #invoke(topic, body) {
+    const { log, firestore } = this;
+    const controllers = [{ declaration, settings: {}, resyncSeconds: 1e9 }];
+    const services = {
+      log,
+      firestore,
+      environment: { timing: TIMING, builds: {} },
+      pauses: new PauseGate(firestore, log),
+      publish: batching((to, event) => this.#call('pubsub', () => this.#accept(to, event))),
+      clusters: [{ name: 'simulated', controllers, api: this.cluster.api(this.clock) }],
+    };
+    const handler =
+      topic === 'relay' ? relayHandler(services) : controllerHandler(declaration, this.#reconcile, services);
+    return answer({ path: '/pubsub', read: async () => ({ headers: {}, body }) }, handler, log);
+  }
+
+  #reconcile = async (key, { enqueue }) => {
+    const { desired, applied } = this.cluster;
+    this.passes.push(`${Date.now()} ${key.name ?? key}`);
+    if (key === 'resync') {
+      await enqueue(
+        [...desired.keys()]
+          .filter((name) => desired.get(name) !== applied.get(name))
+          .map((name) => ({ kind: 'Widget', name })),
+      );
+      return done('listed');
+    }
+    const { process } = this.clock;
+    const other = this.#running.get(key.name);
+    if (other && !other.killed && !other.frozenUntil && !process.frozenUntil) this.overlaps.push(key.name);
+    this.#running.set(key.name, process);
+    try {
+      const seen = desired.get(key.name);
+      if (this.#happens('freeze'))
+        process.frozenUntil = Date.now() + (TIMING.leaseSeconds + this.random() * 15) * 1000;
+      await this.#step(900);
+      if (this.#happens('failure')) return retrying('bad luck');
+      applied.set(key.name, seen);
+      return done('applied');
+    } finally {
+      if (this.#running.get(key.name) === process) this.#running.delete(key.name);
+    }
+  };
+}
