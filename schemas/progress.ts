@@ -14,7 +14,7 @@ const keySchema = { anyOf: [{ const: 'resync' }, objectKeySchema] } as const;
 
 const statusSchema = { enum: ['done', 'waiting', 'unfinished', 'retrying', 'failed'] } as const;
 export const triggerSchema = {
-  enum: ['watch', 'resync', 'fan-out', 'timer', 'handover', 'topic', 'direct'],
+  enum: ['added', 'watch', 'resync', 'fan-out', 'timer', 'handover', 'topic', 'direct'],
 } as const;
 
 export const changeSchema = {

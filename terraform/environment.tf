@@ -21,6 +21,7 @@ locals {
         "LOOPLESS_CONFIG${index == 0 ? "" : "_${index}"}" => join("", part)
       },
       {
+        NODE_OPTIONS          = local.description.nodeOptions
         LOOPLESS_PROJECT      = var.project
         LOOPLESS_DATABASE     = google_firestore_database.this.name
         LOOPLESS_TOPIC_PREFIX = "${var.name_prefix}-"

@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { folderOf, type FunctionEntry, projectRoot } from '../catalog.ts';
+import { withoutUnusedModules } from './unused-modules.ts';
 
 /** Cloud Functions starts the framework itself, and a function must register with that very copy. */
 export const FRAMEWORK = '@google-cloud/functions-framework';
@@ -20,7 +21,7 @@ export async function bundle(functions: readonly FunctionEntry[]): Promise<Map<s
     // Modules are strict, and CommonJS is not: a string passed as `this` would arrive boxed, which breaks CEL.
     banner: { js: '"use strict";' },
     external: [FRAMEWORK],
-    plugins: [generatedEntries(functions), withoutGeneratedClients],
+    plugins: [generatedEntries(functions), withoutUnusedModules],
     // Names and line breaks stay, so that a stack trace still says something.
     minifySyntax: true,
     minifyWhitespace: true,
@@ -63,17 +64,3 @@ function entrySource({ name, declaration, companion }: FunctionEntry): string {
       import { serveController } from './shared/reconcile/serve-controller.ts';
       serveController(declaration, reconcile);`;
 }
-
-/**
- * KubeConfig takes two helpers from an index that also brings every generated API class, half of the
- * files that the bundler would read. If a later release takes more from there, the build fails.
- */
-const withoutGeneratedClients: Plugin = {
-  name: 'without-generated-clients',
-  setup(plugin) {
-    plugin.onLoad({ filter: /@kubernetes.client-node.dist.gen.index\.js$/ }, () => ({
-      contents: `export { createConfiguration } from './configuration.js';
-        export { ServerConfiguration } from './servers.js';`,
-    }));
-  },
-};

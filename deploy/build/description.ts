@@ -12,6 +12,7 @@ export const DESCRIPTION_FILE = 'functions.json';
 export interface BuildDescription {
   readonly version: 1;
   readonly runtime: string;
+  readonly nodeOptions: string;
   readonly entryPoint: string;
   readonly pushPath: string;
   readonly timing: Timing;
@@ -43,6 +44,8 @@ export function describeBuild(built: readonly (readonly [FunctionEntry, Archive]
   return {
     version: 1,
     runtime: 'nodejs24',
+    // For an instance of 512 MiB. Left alone, V8 sizes its heap by the machine and collects late.
+    nodeOptions: '--max-old-space-size=256 --max-semi-space-size=8',
     entryPoint: ENTRY_POINT,
     pushPath: PUSH_PATH,
     timing: resolveTiming(),

@@ -1,7 +1,7 @@
 import { PubSub } from '@google-cloud/pubsub';
 import { PUSH_PATH } from '../../shared/runtime/names.ts';
 import { codeOf } from '../../shared/support/errors.ts';
-import { startFirestore } from '../stand-ins/firestore/server.ts';
+import { startFirestore, type Usage } from '../stand-ins/firestore/server.ts';
 import type { StandIn } from '../stand-ins/grpc.ts';
 import { startLogging } from '../stand-ins/logging/server.ts';
 import { startPubSub } from '../stand-ins/pubsub/server.ts';
@@ -17,6 +17,8 @@ export interface GoogleServices {
   readonly pubsub: PubSub;
   /** How often the stand-ins were asked to write so far, by method: `CreateTopic`, `Publish`, `Commit`... */
   mutations(): Record<string, number>;
+  /** What Firestore would bill for a collection so far. */
+  documents(collection: string): Usage | undefined;
   /** Creates a topic with a push subscription to a function. */
   route(topic: string, functionUrl: string): Promise<void>;
   stop(): Promise<void>;
@@ -28,9 +30,10 @@ export async function startGoogleServices(): Promise<GoogleServices> {
   process.env.no_grpc_proxy = '127.0.0.1,localhost';
   const { PUBSUB_EMULATOR_HOST, FIRESTORE_EMULATOR_HOST } = process.env;
   const broker = PUBSUB_EMULATOR_HOST ? undefined : await startPubSub();
+  const database = FIRESTORE_EMULATOR_HOST ? undefined : await startFirestore();
   const servers = {
     pubsub: broker ?? emulator(PUBSUB_EMULATOR_HOST),
-    firestore: FIRESTORE_EMULATOR_HOST ? emulator(FIRESTORE_EMULATOR_HOST) : await startFirestore(),
+    firestore: database ?? emulator(FIRESTORE_EMULATOR_HOST),
     // Google's emulator has no IAM, so no sink's writer may publish there.
     logging: await startLogging((writer, topic, data) => broker?.publishAs(writer, topic, data)),
   };
@@ -49,6 +52,7 @@ export async function startGoogleServices(): Promise<GoogleServices> {
     },
     pubsub,
     mutations: () => Object.fromEntries(Object.values(servers).flatMap((it) => Object.entries(it.mutations))),
+    documents: (collection) => database?.usage.get(collection),
     async route(topic, functionUrl) {
       // An emulator may still hold both from an earlier run, with another port.
       await pubsub.createTopic(topic).catch(ignoring(ALREADY_EXISTS));

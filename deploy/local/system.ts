@@ -104,12 +104,12 @@ export class LocalSystem {
   /** Plays Cloud Scheduler's part, and resolves once the relay is watching. */
   async watch(): Promise<Endpoints> {
     const google = await this.google;
-    const topic = google.pubsub.topic(TOPIC_PREFIX + RELAY);
-    await topic.publishMessage(encodeTick());
-    this.#scheduler = setInterval(() => {
-      // Like a tick that Cloud Scheduler misses, one that fails is made up for by the next.
-      topic.publishMessage(encodeTick()).catch(() => undefined);
-    }, this.#timing.tickSeconds * 1000);
+    await this.tick();
+    // Like a tick that Cloud Scheduler misses, one that fails is made up for by the next.
+    this.#scheduler = setInterval(
+      () => void this.tick().catch(() => undefined),
+      this.#timing.tickSeconds * 1000,
+    );
     await waitUntil('the relay to start watching', () => this.#isWatching);
 
     const kubeconfigs = this.#options.clusters.flatMap(({ name, connection }) => {
@@ -125,6 +125,10 @@ export class LocalSystem {
     };
     this.#directory.announce(endpoints);
     return endpoints;
+  }
+
+  async tick(): Promise<void> {
+    await (await this.google).pubsub.topic(TOPIC_PREFIX + RELAY).publishMessage(encodeTick());
   }
 
   async stop(): Promise<void> {

@@ -1,10 +1,11 @@
 import type { RelayState } from '../../schemas/relay-state.ts';
 import type { ControllerConfig } from '../../shared/config/configuration.ts';
 import type { Watch } from '../../shared/controller/declaration.ts';
-import { resyncKey, type Work } from '../../shared/controller/keys.ts';
+import { objectKey, resyncKey, type Work } from '../../shared/controller/keys.ts';
 import type { Logger } from '../../shared/logging/logger.ts';
 import type { Cluster, Services } from '../../shared/runtime/services.ts';
 import { Deadline } from '../../shared/support/deadline.ts';
+import { jsonEqual } from '../../shared/support/json.ts';
 import { digest } from '../../shared/support/text.ts';
 import { pause, within } from '../../shared/support/time.ts';
 import { Echoes, isEcho } from './echoes.ts';
@@ -141,8 +142,13 @@ export class ClusterRelay {
       cursor: () => cursors[id],
       setCursor: (cursor) => (cursor ? (cursors[id] = cursor) : Reflect.deleteProperty(cursors, id)),
       send: (key, cause, { type, object }) => {
-        const send = (): Promise<void> =>
-          this.#shift.outbox.send({ work: this.#work(controller, key), trigger: 'watch', cause });
+        const isNew = type === 'ADDED' && jsonEqual(key, objectKey(watch.resource.kind, object.metadata));
+        const hint = {
+          work: this.#work(controller, key),
+          trigger: isNew ? 'added' : 'watch',
+          cause,
+        } as const;
+        const send = (): Promise<void> => this.#shift.outbox.send(hint);
         return type !== 'DELETED' && isEcho(object, controller.declaration.name)
           ? echoes.hold().then(send)
           : send();

@@ -3,28 +3,36 @@ import { roles } from '../../schemas/resources/rbac.ts';
 import { done, type Outcome, retrying } from '../../shared/controller/outcome.ts';
 import { count } from '../../shared/support/text.ts';
 import { isLiveTemplate, isTarget } from './classify.ts';
-import { type ClonerContext, converge } from './converge.ts';
+import { type ClonerContext, converge, observe } from './converge.ts';
+import { decide } from './decide.ts';
 import { TEMPLATE_LABEL, TEMPLATE_NAMESPACE, TEMPLATE_VALUE } from './names.ts';
 import { conflictNote, report } from './report.ts';
 
 /** All templates in one namespace, in a number of requests that does not grow with the cluster. */
 export async function reconcileNamespace(context: ClonerContext, namespace: string): Promise<Outcome> {
   const labelSelector = `${TEMPLATE_LABEL}=${TEMPLATE_VALUE}`;
-  const [object, present] = await Promise.all([
+  const [object, present, labelled] = await Promise.all([
     context.read.get(namespaces, { name: namespace }),
     Array.fromAsync(context.read.list(roles, { namespace })),
+    Array.fromAsync(context.read.list(roles, { namespace: TEMPLATE_NAMESPACE, labelSelector })),
   ]);
   if (!object) return done('the namespace does not exist');
   if (!isTarget(object)) return done('this namespace gets no clones');
 
-  const labelled = await Array.fromAsync(
-    context.read.list(roles, { namespace: TEMPLATE_NAMESPACE, labelSelector }),
-  );
   const visits = await Promise.all(
     labelled.filter(isLiveTemplate).map(async (source) => {
       const { name } = source.metadata;
-      const role = present.find(({ metadata }) => metadata.name === name);
-      const result = await converge(context, { name, source, place: { namespace, isTarget: true, role } });
+      const place = {
+        namespace,
+        isTarget: true,
+        role: present.find(({ metadata }) => metadata.name === name),
+      };
+      // These reads were side by side, so a clone that differs may be the newer of the two.
+      const differs = decide(source, place, context.settings).action === 'patch';
+      const result = await converge(
+        context,
+        differs ? await observe(context, name, namespace) : { name, source, place },
+      );
       return { result, failure: await report(context, source, [result]) };
     }),
   );

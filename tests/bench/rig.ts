@@ -3,12 +3,12 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { KubernetesApi } from '../../shared/kubernetes/api.ts';
 import { connect } from '../../shared/kubernetes/connect.ts';
-import { collectionPath } from '../../shared/kubernetes/paths.ts';
+import { collectionPath, objectPath } from '../../shared/kubernetes/paths.ts';
 import { currentCursor, openWatch } from '../../shared/kubernetes/watch.ts';
 
 export const CONCURRENCY = 16;
@@ -59,8 +59,50 @@ export class Rig {
     });
   }
 
-  createAll(resource, objects) {
-    return pMap(objects, (object) => this.create(resource, object), { concurrency: CONCURRENCY });
+  createAll(resource, objects, api) {
+    return pMap(objects, (object) => this.create(resource, object, api), { concurrency: CONCURRENCY });
+  }
+
+  deleteAll(resource, objects) {
+    const remove = ({ metadata }) =>
+      this.api.json({ method: 'DELETE', path: objectPath(resource, metadata) });
+    return pMap(objects, remove, { concurrency: CONCURRENCY });
+  }
+
+  /** As that function's own service account. */
+  apiOf(name) {
+    return new KubernetesApi(
+      connect({ kubeconfig: join(dirname(this.kubeconfig), '{function}.kubeconfig') }, name),
+    );
+  }
+
+  async reconcile(controller, data) {
+    const body = JSON.stringify({
+      specversion: '1.0',
+      type: 'dev.loopless.reconcile.v1',
+      source: '//bench',
+      id: '1',
+      data,
+    });
+    const answer = await (await fetch(this.endpoints.functions[controller], { method: 'POST', body })).json();
+    if (answer.outcome !== 'done') throw new Error(JSON.stringify(answer));
+  }
+
+  /** Reports what Google would bill for each of `count` changes, their echoes included. */
+  async reportCost(report, what, count, act) {
+    const before = await this.ask('counts');
+    await act();
+    await sleep(1000);
+    await this.quiet();
+    const after = await this.ask('counts');
+    const each = (name) => Number(((after[name] - before[name]) / count).toPrecision(2));
+    const detail = `${each('reconciled')} passes, ${each('progressReads')} reads, ${each('progressWrites')} writes, ${each('logBytes')} log bytes`;
+    report(`Messages for ${what}`, each('pushes'), { detail });
+  }
+
+  async reportMemory(report, when, ...functions) {
+    for (const name of functions)
+      report(`Peak MiB of ${name} ${when}`, await this.peakMiB(name), { atMost: 256 });
   }
 
   /** Follows a watch. `seen(count)` resolves when that many events in all have passed the test. */

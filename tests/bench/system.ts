@@ -4,14 +4,17 @@ import { findKubernetesPrograms } from '../../deploy/local/programs/kubernetes-p
 import { LocalSystem } from '../../deploy/local/system.ts';
 
 const [directory, controllers] = process.argv.slice(2);
-const counts = { reconciled: 0 };
+const counts = { reconciled: 0, logBytes: 0, ticks: 0 };
 let lastWorkAt = Date.now();
 
 const system = new LocalSystem({
   directory,
   clusters: resolveClusters({ clusters: { local: { controllers: JSON.parse(controllers) } } }),
   programs: await findKubernetesPrograms(),
-  onEntry({ event, key, severity, message }) {
+  onEntry(entry) {
+    const { event, key, severity, message } = entry;
+    if (key) counts.logBytes += JSON.stringify(entry).length;
+    if (event === 'shift-started') counts.ticks++;
     if (key) lastWorkAt = Date.now();
     if (event === 'reconciled') counts.reconciled++;
     if (/WARNING|ERROR/.test(severity)) console.error(message);
@@ -20,7 +23,17 @@ const system = new LocalSystem({
 
 const commands = {
   idleMs: () => Date.now() - lastWorkAt,
-  counts: async () => ({ ...counts, ...(await system.google).usage() }),
+  async counts() {
+    const google = await system.google;
+    const documents = google.documents('progress');
+    return {
+      ...counts,
+      pushes: google.mutations().Publish - counts.ticks,
+      progressReads: documents.read,
+      progressWrites: documents.written,
+    };
+  },
+  tick: () => system.tick(),
   pid: (name) => system.functions.get(name).pid,
   halt: (name) => system.functions.get(name).stop(),
   start: (name, env) => system.functions.get(name).start(env),

@@ -1,4 +1,4 @@
-import { expect, test } from '@jest/globals';
+import { describe, expect, test } from '@jest/globals';
 import { parseAllDocuments } from 'yaml';
 import { loopless } from '../support/cli.ts';
 import { scratchFile } from '../support/scratch.ts';
@@ -44,6 +44,64 @@ test('rules follow the settings, and are limited by name wherever RBAC allows', 
     'ops:audit-policy in no: create configmaps *',
     'ops:audit-policy in default: get,create events *',
   ]);
+});
+
+describe('from the Terraform output', () => {
+  const identity = (name) => [name, { identity: `${name}@demo.example`, uniqueId: `1${name.length}` }];
+  const controllers = { 'shoot-acl': {} };
+
+  async function manifests(functions, companions, ...args) {
+    const clusters = {
+      gke: { gke: 'a.example', controllers },
+      other: { kubeconfigSecret: 'it', controllers },
+    };
+    const output = { version: 1, project: 'demo', prefix: 'blue', database: 'it', clusters, companions };
+    const file = scratchFile(
+      'deployment.json',
+      JSON.stringify({ ...output, functions: Object.fromEntries(functions.map(identity)) }),
+    );
+    const { stdout } = await loopless(['manifests', '--deployment', file, ...args]);
+    return parseAllDocuments(stdout).map((document) => document.toJS());
+  }
+
+  test('a GKE cluster binds both names of each identity, and has nothing for a function that is off', async () => {
+    const all = await manifests(['relay', 'shoot-acl'], {}, '--cluster', 'gke');
+    expect(all.filter(({ kind }) => !kind.includes('Role'))).toEqual([]);
+    const subjects = all.flatMap(({ subjects = [] }) => subjects.map(({ kind, name }) => `${kind} ${name}`));
+    expect([...new Set(subjects)]).toEqual([
+      'User relay@demo.example',
+      'User 15',
+      'User shoot-acl@demo.example',
+      'User 19',
+    ]);
+  });
+
+  test('another cluster gets service accounts, and the webhook when that is on', async () => {
+    const companions = { 'shoot-acl-webhook': { url: 'https://hook.example/secret' } };
+    const all = await manifests(
+      ['relay', 'shoot-acl', 'shoot-acl-webhook'],
+      companions,
+      '--cluster',
+      'other',
+    );
+    expect(
+      all
+        .filter(({ kind }) => kind === 'ServiceAccount')
+        .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`),
+    ).toEqual(['blue-system/relay', 'blue-system/shoot-acl', 'blue-system/shoot-acl-webhook']);
+    expect(all.at(-1).webhooks[0].clientConfig.url).toBe('https://hook.example/secret/other/mutate');
+  });
+
+  test('the garden gets the registration', async () => {
+    expect(await manifests([], {}, '--for', 'garden')).toMatchObject([{ kind: 'ControllerRegistration' }]);
+  });
+});
+
+test('an approver without its policy controller is warned of', async () => {
+  const config = scratchFile('alone.yaml', 'clusters: {a: {controllers: {certificate-approver: {}}}}');
+  expect((await loopless(['manifests', '--config', config])).stderr).toMatch(
+    /warning: .*without certificate-policy, so new policies will stay pending/,
+  );
 });
 
 test.each([

@@ -1,4 +1,5 @@
-// Runs what a real plan of the example would deploy. Only the addresses of clusters and of Google are replaced.
+// Runs what a real plan of the example would deploy. Only addresses are replaced: those of the clusters, of
+// Google, and of the project and receiver of audit logs.
 import { readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
@@ -17,6 +18,7 @@ import { loopless } from '../support/cli.ts';
 import { installArchive, startFunction } from '../support/cloud-function.ts';
 import { AUDIT_FUNCTIONS, Cluster } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
+import { ALLOWING } from '../support/knative.ts';
 import { asLogEntry, matches, valueAt } from '../support/log-filter.ts';
 import { serveLoopback } from '../support/loopback.ts';
 import { clonedEverywhere, rulesFor, template } from '../support/roles.ts';
@@ -95,6 +97,7 @@ function withLocalEndpoints(text) {
   const configuration = JSON.parse(text);
   for (const [name, cluster] of Object.entries(configuration.clusters)) {
     const { server, certificateAuthority } = clusters[name].plane;
+    if (cluster.controllers['audit-logs-source']) cluster.controllers['audit-logs-source'] = ALLOWING;
     if (cluster.gke)
       Object.assign(cluster, {
         gke: server,

@@ -1,8 +1,9 @@
-import { appendFileSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { projectRoot } from '../../deploy/catalog.ts';
 import { run } from '../support/cli.ts';
+import { cloneInto } from '../support/clone.ts';
 import { scratchFile, scratchFolder } from '../support/scratch.ts';
 import { planExample } from '../support/terraform-plan.ts';
 
@@ -20,12 +21,7 @@ const hashes = () =>
   );
 
 beforeAll(async () => {
-  const { stdout } = await run('git', ['ls-files', '--cached', '--others', '--exclude-standard', '-z'], {
-    cwd: projectRoot,
-  });
-  for (const file of stdout.split('\0').filter(Boolean)) cpSync(join(projectRoot, file), join(cwd, file));
-  symlinkSync(join(projectRoot, 'node_modules'), join(cwd, 'node_modules'));
-
+  await cloneInto(cwd);
   for (const [, verb, path, content] of guide.matchAll(/^(Create|Add to) `(.+)`:\n\n```\w+\n([^]+?)```/gm)) {
     mkdirSync(dirname(join(cwd, path)), { recursive: true });
     (verb === 'Create' ? writeFileSync : appendFileSync)(join(cwd, path), content);

@@ -28,6 +28,7 @@ export function commonVariables({
   const builds = Object.entries(description.functions).map(([name, { sha256 }]) => [name, sha256] as const);
   return {
     NODE_ENV: 'production',
+    NODE_OPTIONS: description.nodeOptions,
     LOOPLESS_PROJECT: PROJECT,
     LOOPLESS_TOPIC_PREFIX: TOPIC_PREFIX,
     LOOPLESS_CONFIG: JSON.stringify(asDocument(clusters)),

@@ -26,7 +26,7 @@ interface Write {
 }
 
 /** Firestore in memory, as far as Loopless uses it. tests/contract describes its behaviour. */
-export function startFirestore(): Promise<StandIn> {
+export async function startFirestore(): Promise<StandIn & Pick<Database, 'usage'>> {
   const database = new Database();
   const handlers = {
     BatchGetDocuments: database.get.bind(database),
@@ -34,12 +34,21 @@ export function startFirestore(): Promise<StandIn> {
     RunQuery: database.query.bind(database),
     ListCollectionIds: database.listCollections.bind(database),
   };
-  return serveGrpc([
+  const server = await serveGrpc([
     { protosOf: '@google-cloud/firestore-api', services: { 'google.firestore.v1.Firestore': handlers } },
   ]);
+  return { ...server, usage: database.usage };
+}
+
+/** How many documents were read by name, and written. */
+export interface Usage {
+  read: number;
+  written: number;
 }
 
 class Database {
+  /** By collection. */
+  readonly usage = new Map<string, Usage>();
   readonly #documents = new Map<string, Document>();
   #lastMicros = 0;
 
@@ -47,6 +56,7 @@ class Database {
     refuseUnsupported(request, ['database', 'documents']);
     const readTime = this.#now();
     return request.documents.map((name) => {
+      this.#count(name, 'read');
       const found = this.#documents.get(name);
       return found ? { found, readTime } : { missing: name, readTime };
     });
@@ -68,6 +78,7 @@ class Database {
       return { updateTime: result?.updateTime };
     });
     for (const [name, document] of staged) {
+      this.#count(name, 'written');
       if (document) this.#documents.set(name, document);
       else this.#documents.delete(name);
     }
@@ -90,6 +101,13 @@ class Database {
     return {
       collectionIds: [...new Set(below.map((name) => name.slice(parent.length + 1).split('/')[0]))].sort(),
     };
+  }
+
+  #count(document: string, operation: keyof Usage): void {
+    const collection = document.split('/').at(-2) ?? '';
+    const usage = this.usage.get(collection) ?? { read: 0, written: 0 };
+    usage[operation]++;
+    this.usage.set(collection, usage);
   }
 
   /** Never the same twice, because a precondition tells versions apart by time alone. */

@@ -10,10 +10,9 @@ export class SimulatedCluster {
 
   change(name) {
     const resourceVersion = String(this.#history.length + 1);
+    const type = this.desired.has(name) ? 'MODIFIED' : 'ADDED';
     this.desired.set(name, resourceVersion);
-    this.#history.push(
-      `${JSON.stringify({ type: 'MODIFIED', object: { metadata: { name, resourceVersion } } })}\n`,
-    );
+    this.#history.push(`${JSON.stringify({ type, object: { metadata: { name, resourceVersion } } })}\n`);
     for (const send of this.#watches) send(this.#history.at(-1));
   }
 

@@ -1,0 +1,43 @@
+import { execFileSync } from 'node:child_process';
+import { projectRoot } from '../../deploy/catalog.ts';
+import { median, Rig, timed } from './rig.ts';
+
+const LIBRARIES = [
+  '@google-cloud/functions-framework',
+  '@google-cloud/firestore',
+  '@google-cloud/logging',
+  '@google-cloud/pubsub',
+  '@kubernetes/client-node',
+  'ajv',
+  'cloudevents',
+];
+
+/** From starting the process to the answer for a real reconcile, against a process that only imports. */
+export async function coldStart(report) {
+  const rig = await Rig.start({ 'role-cloner': {} });
+  await rig.quiet();
+  const script = LIBRARIES.map((name) => `import '${name}';`).join('');
+  const [ours, unbundled] = [[], []];
+  for (let run = 0; run < 7; run++) {
+    await rig.ask('halt', 'role-cloner');
+    ours.push(
+      await timed(() =>
+        rig
+          .ask('start', 'role-cloner')
+          .then(() => rig.reconcile('role-cloner', { kind: 'Namespace', name: 'default' })),
+      ),
+    );
+    unbundled.push(
+      await timed(() =>
+        execFileSync(process.execPath, ['--input-type=module', '--eval', script], { cwd: projectRoot }),
+      ),
+    );
+  }
+  await rig.stop();
+  report.ratio(
+    'Cold start to first answer, against importing the libraries',
+    median(ours),
+    median(unbundled),
+    { atMost: 0.5 },
+  );
+}

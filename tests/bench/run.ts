@@ -1,0 +1,37 @@
+// npm run bench [-- NAME...]: measures the whole local system beside its peers, and prints one table.
+import { coldStart } from './cold-start.ts';
+import { certificates } from './certificates.ts';
+import { namespaces } from './namespaces.ts';
+import { scale } from './scale.ts';
+
+const BENCHMARKS = { namespaces, scale, certificates, 'cold-start': coldStart };
+
+const asked = process.argv.slice(2);
+const unknown = asked.find((name) => !(name in BENCHMARKS));
+if (unknown)
+  throw new Error(`there is no benchmark ${unknown}; choose from ${Object.keys(BENCHMARKS).join(', ')}`);
+
+const round = (value) => Number(value.toPrecision(3));
+const rows = [];
+
+/** With `atMost` or `atLeast`, the value is held against that target. */
+function report(work, value, { detail = '', atMost, atLeast } = {}) {
+  const target =
+    [atMost !== undefined && `<= ${atMost}`, atLeast !== undefined && `>= ${atLeast}`].find(Boolean) ?? '';
+  const isMet = value <= (atMost ?? Infinity) && value >= (atLeast ?? -Infinity);
+  rows.push(
+    `| ${work} | ${round(value)} | ${target} | ${target && (isMet ? 'met' : 'MISSED')} | ${detail} |`,
+  );
+  console.error(rows.at(-1));
+}
+
+report.ratio = (work, ms, otherMs, target) =>
+  report(work, ms / otherMs, { ...target, detail: `${round(ms)} ms against ${round(otherMs)} ms` });
+
+for (const [name, benchmark] of Object.entries(BENCHMARKS)) {
+  if (asked.length === 0 || asked.includes(name)) await benchmark(report);
+}
+console.log(
+  ['', '| Work | Result | Target | | Measured |', '| --- | --- | --- | --- | --- |', ...rows].join('\n'),
+);
+process.exit();
