@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import getPort from 'get-port';
 import { encodeTick } from '../../functions/relay/tick.ts';
@@ -7,11 +6,10 @@ import type { Timing } from '../../schemas/environment.ts';
 import type { ClusterConfig } from '../../shared/config/configuration.ts';
 import { resolveTiming } from '../../shared/config/environment.ts';
 import { RELAY } from '../../shared/runtime/names.ts';
-import { buildFunctions } from '../build/build.ts';
-import { type BuildDescription, DESCRIPTION_FILE } from '../build/description.ts';
 import { type FunctionEntry, functionsOf } from '../catalog.ts';
 import { type ControlPlane, startControlPlane } from './cluster/control-plane.ts';
 import { installAccess, installCrds } from './cluster/install.ts';
+import { buildIfChanged, readDescription } from './functions/local-build.ts';
 import { LocalFunction, urlOf } from './functions/local-function.ts';
 import { commonVariables, deploymentDocument, identityOf, TOPIC_PREFIX } from './functions/variables.ts';
 import { type GoogleServices, PROJECT, startGoogleServices } from './google-services.ts';
@@ -26,7 +24,7 @@ export interface SystemOptions {
   readonly clusters: readonly ClusterConfig[];
   /** Needed if any cluster is embedded. */
   readonly programs?: KubernetesPrograms;
-  /** A folder that `loopless build` has filled. By default the functions are built afresh. */
+  /** A folder that `loopless build` has filled. By default the functions are built here. */
   readonly build?: string;
   readonly timing?: Partial<Timing>;
   readonly auditPolicy?: string;
@@ -65,7 +63,7 @@ export class LocalSystem {
     );
     const [google, description, clusters, placed] = await Promise.all([
       this.google,
-      this.#options.build ? readDescription(build) : buildFunctions(build, { functions, compress: false }),
+      this.#options.build ? readDescription(build) : buildIfChanged(build, functions),
       Promise.all(this.#options.clusters.map((cluster) => this.#connected(cluster))),
       Promise.all(functions.map(withAddress)),
     ]);
@@ -168,8 +166,4 @@ async function withAddress(
 ): Promise<FunctionEntry & { port: number; secretPath?: string }> {
   const secretPath = entry.companion?.caller === 'anyone' ? randomUUID() : undefined;
   return { ...entry, secretPath, port: await getPort({ host: '127.0.0.1' }) };
-}
-
-function readDescription(build: string): BuildDescription {
-  return JSON.parse(readFileSync(join(build, DESCRIPTION_FILE), 'utf8')) as BuildDescription;
 }

@@ -47,7 +47,10 @@ export async function resume(target: Target, scope: Scope): Promise<Resumption> 
   const remaining = pauses
     .map(([, it]) => it)
     .filter((it) => !covers(scope, it) && placements.some((each) => covers(it, each)));
-  const running = placements.filter((placement) => !remaining.some((it) => covers(it, placement)));
+  // With nothing to lift, this may be a second try after the resync failed, so it covers the whole scope.
+  const running = placements
+    .filter((placement) => lifted.length === 0 || lifted.some(([, it]) => covers(it, placement)))
+    .filter((placement) => !remaining.some((it) => covers(it, placement)));
   try {
     await Promise.all(
       running.map(({ cluster, controller, declaration }) =>

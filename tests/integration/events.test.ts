@@ -240,7 +240,7 @@ describe('bad input', () => {
       LOOPLESS_CONFIG: JSON.stringify({ clusters: { local: { gke: '127.0.0.1:1', controllers } } }),
     };
     await expect(system.function('audit-policy').start(env)).rejects.toThrow('did not start');
-    expect(log.matching({ function: 'audit-policy' })).toMatchObject([
+    expect(log.matching({ event: 'misconfigured' })).toMatchObject([
       {
         severity: 'CRITICAL',
         message: expect.stringMatching(/audit-policy\.yeildTo is not a known key; allowed: .*yieldTo/),

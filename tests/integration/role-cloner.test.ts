@@ -142,6 +142,7 @@ describe('a clone', () => {
 
 test('a clone that another writer keeps editing is slowed, with a warning that names it, and no other is', async () => {
   await spread('fought-over');
+  await system.settled();
   const log = system.fromNow();
   const edit = (namespace) =>
     system.cluster.patch(

@@ -58,3 +58,9 @@ test("a change to one reconciler changes no other folder's archive", async () =>
   const changed = (await builtHashes()).filter((line) => !before.includes(line));
   expect(changed.map((line) => line.split(' ')[0])).toEqual(['role-cloner']);
 });
+
+test('a second start takes up a changed reconciler', async () => {
+  const path = join(cwd, 'functions/namespace-labels/reconciler.ts');
+  writeFileSync(path, readFileSync(path, 'utf8').replace('it has its labels', 'it has new labels'));
+  expect((await shell('npm start -- --config labels.yaml --once')).stdout).toContain('it has new labels');
+});

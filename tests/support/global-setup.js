@@ -11,6 +11,10 @@ export default async function setUp() {
   const [programs] = await Promise.all([findKubernetesPrograms(), buildFunctions(join(scratch, 'build'))]);
   Object.assign(process.env, {
     METADATA_SERVER_DETECTION: 'none',
+    // These only save time: no test looks at durability, or at memory outside the functions.
+    ETCD_UNSAFE_NO_FSYNC: 'true',
+    GOGC: '400',
+    NODE_COMPILE_CACHE: join(scratch, 'compiled'),
     LOOPLESS_TEST_SCRATCH: scratch,
     LOOPLESS_TEST_PROGRAMS: JSON.stringify(programs),
   });

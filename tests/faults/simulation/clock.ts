@@ -58,7 +58,7 @@ export class VirtualClock {
 
   async advance(ms) {
     const end = this.now + ms;
-    const dueAt = ({ at, process }) => Math.max(at, process?.frozenUntil ?? 0);
+    const dueAt = ({ at, process }) => (process?.frozenUntil > at ? process.frozenUntil : at);
     for (;;) {
       await new Promise(setImmediate);
       let next;

@@ -47,11 +47,11 @@ export class World {
 
   async #call(service, act) {
     await this.#step(20);
-    const unavailable = Object.assign(new ExpectedError(`${service} is unavailable`), { code: 14 });
-    if (Date.now() < (this.faults[`${service}DownUntil`] ?? 0)) throw unavailable;
+    const unavailable = () => Object.assign(new ExpectedError(`${service} is unavailable`), { code: 14 });
+    if (Date.now() < (this.faults[`${service}DownUntil`] ?? 0)) throw unavailable();
     const result = act();
     await this.#step(20);
-    if (this.#happens('lostReply')) throw unavailable;
+    if (this.#happens('lostReply')) throw unavailable();
     return result;
   }
 

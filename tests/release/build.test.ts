@@ -58,8 +58,14 @@ test.each(functions)('the archive of %s is what Cloud Functions builds', (_, { a
 
 test.each(functions)('the archive of %s holds no stand-in, demo or other reconciler', (name, { archive }) => {
   const code = unpacked(archive)['index.js'].replaceAll('\\\n', '');
-  const marks = { 'role-cloner': 'RoleCloneConflict', 'audit-policy': 'AuditPolicyContested' };
+  const marks = {
+    'role-cloner': 'RoleCloneConflict',
+    'audit-policy': 'AuditPolicyContested',
+    'certificate-approver': 'failed to review the request',
+    'shoot-acl': 'Successfully migrated',
+    'audit-logs-source': 'DriftRepaired',
+  };
   const found = Object.keys(marks).filter((owner) => code.includes(marks[owner]));
   expect(found).toEqual(name in marks ? [name] : []);
-  expect(['the stand-in', 'expectation:'].filter((mark) => code.includes(mark))).toEqual([]);
+  expect(['the stand-in', 'suggestions:['].filter((mark) => code.includes(mark))).toEqual([]);
 });
