@@ -1,4 +1,5 @@
-import { type Destination, services } from '../../schemas/resources/knative.ts';
+import { services } from '../../schemas/resources/core.ts';
+import { type Destination } from '../../schemas/resources/knative.ts';
 import type { KubernetesObject, Resource } from '../../schemas/resources/object.ts';
 import { KubernetesError } from '../../shared/kubernetes/errors.ts';
 import { groupOf } from '../../shared/kubernetes/paths.ts';

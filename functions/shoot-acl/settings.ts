@@ -1,7 +1,7 @@
 import type { FromSchema } from 'json-schema-to-ts';
 import { dnsLabel, texts } from '../../schemas/common.ts';
+import { parseCidr } from '../../shared/support/cidr.ts';
 import type { Problem } from '../../shared/support/validate.ts';
-import { parseCidr } from './access/cidr.ts';
 
 export const settingsSchema = {
   type: 'object',

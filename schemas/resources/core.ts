@@ -41,6 +41,17 @@ const serviceSchema = {
   ...objectSchema,
   properties: {
     ...objectSchema.properties,
+    spec: {
+      type: 'object',
+      properties: {
+        type: text,
+        selector: textMap,
+        ports: {
+          type: 'array',
+          items: { type: 'object', required: ['port'], properties: { port: { type: 'integer' } } },
+        },
+      },
+    },
     status: { type: 'object', properties: { loadBalancer: loadBalancerSchema } },
   },
 } as const;

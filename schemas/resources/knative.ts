@@ -1,5 +1,5 @@
 import type { FromSchema } from 'json-schema-to-ts';
-import { text, textMap } from '../common.ts';
+import { text } from '../common.ts';
 import { objectSchema, type Resource } from './object.ts';
 
 // As loose as knative-gcp's CRD, so that a source with a senseless spec can still be read, refused and deleted.
@@ -53,24 +53,6 @@ const sourceSchema = {
   properties: { ...objectSchema.properties, spec: specSchema, status: statusSchema },
 } as const;
 
-const serviceSchema = {
-  ...objectSchema,
-  properties: {
-    ...objectSchema.properties,
-    spec: {
-      type: 'object',
-      properties: {
-        type: text,
-        selector: textMap,
-        ports: {
-          type: 'array',
-          items: { type: 'object', required: ['port'], properties: { port: { type: 'integer' } } },
-        },
-      },
-    },
-  },
-} as const;
-
 /** Knative's name for an object of any kind that can receive events. */
 export const addressableSchema = {
   type: 'object',
@@ -89,7 +71,6 @@ export type SourceSpec = FromSchema<typeof specSchema>;
 export type SourceStatus = FromSchema<typeof statusSchema>;
 export type SourceCondition = FromSchema<typeof conditionSchema>;
 export type Destination = FromSchema<typeof destinationSchema>;
-export type Service = FromSchema<typeof serviceSchema>;
 export type Addressable = FromSchema<typeof addressableSchema>;
 
 export const auditLogsSources: Resource<Source> = {
@@ -98,12 +79,4 @@ export const auditLogsSources: Resource<Source> = {
   plural: 'cloudauditlogssources',
   namespaced: true,
   schema: sourceSchema,
-};
-
-export const services: Resource<Service> = {
-  apiVersion: 'v1',
-  kind: 'Service',
-  plural: 'services',
-  namespaced: true,
-  schema: serviceSchema,
 };

@@ -2,7 +2,8 @@
 import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { HTTP } from 'cloudevents';
 import { crdFor } from '../../deploy/manifests/crd.ts';
-import { auditLogsSources, services } from '../../schemas/resources/knative.ts';
+import { services } from '../../schemas/resources/core.ts';
+import { auditLogsSources } from '../../schemas/resources/knative.ts';
 import { Cluster } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { adminClients } from '../support/google.ts';

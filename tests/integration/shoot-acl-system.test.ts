@@ -232,7 +232,7 @@ describe('the webhook', () => {
   });
 
   test.each([
-    ['{"request":', 400, 'the body is not JSON'],
+    ['{"request":', 400, 'the AdmissionReview is not valid JSON'],
     ['[]', 400, 'the AdmissionReview is invalid: must be a map'],
     [{ ...review(), request: undefined }, 400, 'request is required'],
     [

@@ -2,7 +2,7 @@ import { Writable } from 'node:stream';
 import pMap from 'p-map';
 import type { Change, Key } from '../../../schemas/progress.ts';
 import type { KubernetesObject } from '../../../schemas/resources/object.ts';
-import type { ClusterConfig } from '../../../shared/config/configuration.ts';
+import { settingsElsewhere } from '../../../shared/config/configuration.ts';
 import { describeKey, resyncKey } from '../../../shared/controller/keys.ts';
 import { isFailure, type Outcome } from '../../../shared/controller/outcome.ts';
 import { KubernetesApi } from '../../../shared/kubernetes/api.ts';
@@ -128,17 +128,13 @@ async function bind(
   { clusters, companions, projectNumbers, secrets }: Surroundings,
   enqueue: (key: Key) => void,
 ): Promise<Binding> {
-  const settingsOn = ({ name, controllers }: ClusterConfig): [string, unknown][] =>
-    controllers
-      .filter((it) => name !== cluster && it.declaration === declaration)
-      .map((it) => [name, it.settings]);
   const connection = clusters.find(({ name }) => name === cluster)?.connection ?? {};
   return {
     reconcile: await loadReconciler(declaration),
     api: new KubernetesApi(connect(connection, controller, secrets)),
     publish: ({ key }) => Promise.resolve(key).then(enqueue),
     settings,
-    otherClusters: new Map(clusters.flatMap(settingsOn)),
+    otherClusters: settingsElsewhere(clusters, declaration, cluster),
     companions,
     projectNumbers,
   };

@@ -1,5 +1,5 @@
-import { isIP } from 'node:net';
 import ipaddr from 'ipaddr.js';
+import { parseCidr } from '../../../shared/support/cidr.ts';
 import { sinkNotAllowed } from '../errors.ts';
 
 type Address = ReturnType<typeof ipaddr.process>;
@@ -8,11 +8,6 @@ const NEVER_ALLOWED = ['linkLocal', 'unspecified', 'multicast', 'broadcast'];
 /** Google's metadata server over IPv6, which unlike its IPv4 address is not link-local. */
 const METADATA_SERVER = 'fd20:ce::254/128';
 const GLOBAL_IPV6 = '2000::/3';
-
-/** The library also takes forms such as `10/8` and `010.0.0.0/8`, which do not mean what they seem to. */
-export function isCidr(text: string): boolean {
-  return ipaddr.isValidCIDR(text) && isIP(text.slice(0, text.indexOf('/'))) !== 0;
-}
 
 /** Throws unless delivery may connect to this address of a host. */
 export function checkAddress(
@@ -36,6 +31,7 @@ function isPublic(address: Address): boolean {
 }
 
 function isWithin(address: Address, cidr: string): boolean {
-  const [network, bits] = ipaddr.parseCIDR(cidr);
-  return network.kind() === address.kind() && address.match(network, bits);
+  const range = parseCidr(cidr);
+  const network = range && ipaddr.parse(range.address);
+  return range !== undefined && network?.kind() === address.kind() && address.match(network, range.length);
 }

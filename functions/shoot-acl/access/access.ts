@@ -1,7 +1,7 @@
 import type { Infrastructure, Seed, Shoot } from '../../../schemas/resources/gardener.ts';
+import { type Cidr, distinct, parseCidr, singleAddress } from '../../../shared/support/cidr.ts';
 import { truncate } from '../../../shared/support/text.ts';
 import { dig } from '../dig.ts';
-import { type Cidr, distinct, parseCidr, singleAddress } from './cidr.ts';
 import type { Rule } from './rule.ts';
 
 /** Who may reach one shoot. */

@@ -1,6 +1,6 @@
+import type { Cidr } from '../../../shared/support/cidr.ts';
 import type { JsonObject } from '../../../shared/support/json.ts';
 import type { Access } from '../access/access.ts';
-import type { Cidr } from '../access/cidr.ts';
 import type { AddressType } from '../access/rule.ts';
 import type { Policies } from './envoy-filter.ts';
 

@@ -1,12 +1,17 @@
 import { type AdmissionReview, admissionReviewSchema } from '../../../schemas/resources/admission.ts';
-import { Refusal, refuseAs } from '../../../shared/events/refusal.ts';
+import { parseJson } from '../../../shared/events/delivery.ts';
+import { refuseAs } from '../../../shared/events/refusal.ts';
 import { validate } from '../../../shared/support/validate.ts';
 
 export type Request = AdmissionReview['request'];
 
 export function parseReview(body: Uint8Array): Request {
   const refuse = refuseAs('the AdmissionReview is invalid');
-  const { request } = validate<AdmissionReview>(admissionReviewSchema, parseJson(body), refuse);
+  const { request } = validate<AdmissionReview>(
+    admissionReviewSchema,
+    parseJson(body, 'the AdmissionReview'),
+    refuse,
+  );
   if (!request.object && request.operation !== 'DELETE') {
     throw refuse({ path: ['request', 'object'], message: 'is required' });
   }
@@ -28,12 +33,4 @@ export function defer(request: Request, message: string): object {
 
 function respond({ uid }: Request, response: object): object {
   return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: { uid, ...response } };
-}
-
-function parseJson(body: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body));
-  } catch {
-    throw new Refusal('the body is not JSON in UTF-8; an AdmissionReview was expected');
-  }
 }

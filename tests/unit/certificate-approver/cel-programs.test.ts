@@ -1,7 +1,9 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { projectRoot } from '../../../deploy/catalog.ts';
 import { run } from '../../support/cli.ts';
+import { BUILD } from '../../support/scratch.ts';
 
 // Each runs in a process of its own: one for its memory, the other because its data loads slowly in Jest.
 async function outputOf(name, ...flags) {
@@ -20,12 +22,8 @@ test("no case of CEL's conformance suite gets a wrong answer, and those on strin
 });
 
 test('pathological patterns and rules end within 256 MiB, with the right result or an error', async () => {
-  // The heap that V8 would choose in a small container.
-  const { results, peakMiB } = await outputOf(
-    'pathological',
-    '--max-old-space-size=128',
-    '--max-semi-space-size=8',
-  );
+  const { nodeOptions } = JSON.parse(readFileSync(join(BUILD, 'functions.json')));
+  const { results, peakMiB } = await outputOf('pathological', ...nodeOptions.split(' '));
   const [costly, long] = ['the rule costs more than 1000000 units', 'a value would be longer than 131072'];
   expect(results).toEqual({
     wildcard: false,

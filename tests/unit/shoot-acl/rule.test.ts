@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { resolveClusters } from '../../../deploy/configuration-file.ts';
-import { parseCidr } from '../../../functions/shoot-acl/access/cidr.ts';
 import { parseRule } from '../../../functions/shoot-acl/access/rule.ts';
+import { parseCidr } from '../../../shared/support/cidr.ts';
 import { TerminalError } from '../../../shared/support/errors.ts';
 import { allow, DEFAULT_SETTINGS } from '../../support/gardener.ts';
 
