@@ -148,6 +148,10 @@ describeFaults('shoot-acl', services, {
     const lists = await Promise.all(
       [extensions, managedResources, secrets, envoyFilters].map((resource) => cluster.list(resource)),
     );
+    // A crash before the request's annotation is dropped looks like a second request, which the contract
+    // calls a Reconcile. gardenlet takes either.
+    const { lastOperation } = lists[0][0]?.status ?? {};
+    if (lastOperation?.type === 'Create') lastOperation.type = 'Reconcile';
     // gardenlet's own filter outlives each trial, so its generation keeps rising.
     return lists
       .flat()

@@ -37,7 +37,8 @@ async function killOnceItHas(verb) {
 
   async function expectHalfDone() {
     const { length } = await clonesOf(cluster, 'wide');
-    expect([length > 0, length < 1000]).toEqual([true, true]);
+    // The cluster has four more namespaces of its own that get a clone.
+    expect([length > 0, length < 1004]).toEqual([true, true]);
   }
 
   test('in the middle of a fan-out, it converges after a new start', async () => {

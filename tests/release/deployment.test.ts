@@ -27,7 +27,7 @@ import { reconcileEvent } from '../support/system.ts';
 import { planExample } from '../support/terraform-plan.ts';
 
 const processes = new ProcessGroup();
-const [clusters, urls, entries, servers] = [{}, {}, [], []];
+const [clusters, urls, secrets, entries, servers] = [{}, {}, {}, [], []];
 let plan, deployment, google, scheduler;
 
 const tokenOf = (identity) => `token-of-${identity}`;
@@ -70,7 +70,7 @@ async function serveGoogleTo(identity) {
     if (secret && !granted.some(({ secret_id }) => secret_id === secret))
       return response.writeHead(403).end();
     const body = secret
-      ? { payload: { data: await mintKubeconfig(secret) } }
+      ? { payload: { data: await (secrets[secret] ??= mintKubeconfig(secret)) } }
       : { access_token: tokenOf(identity), expires_in: 3600 };
     response
       .writeHead(200, { 'metadata-flavor': 'Google', 'content-type': 'application/json' })
@@ -107,11 +107,20 @@ function withLocalEndpoints(text) {
   return JSON.stringify(configuration);
 }
 
+// The source's reconciler is told the delivery function's URL, and the provider hides a map that has any
+// value which only an apply can give. The delivery function is given the same clusters and settings.
+function environmentOfDelivery() {
+  const delivery = plan
+    .resources('google_cloudfunctions2_function')
+    .find(({ name }) => name.endsWith('-delivery'));
+  return delivery.service_config[0].environment_variables;
+}
+
 async function deploy({ name: service, build_config: [build], service_config: [runtime] }) {
   const archive = plan
     .resources('google_storage_bucket_object')
     .find(({ name }) => name === build.source[0].storage_source[0].object);
-  const planned = runtime.environment_variables;
+  const planned = runtime.environment_variables ?? environmentOfDelivery();
   const companions = Object.entries(urls).map(([name, url]) => [
     name,
     { url, callerIdentity: 'loopless-courier@demo.iam.gserviceaccount.com' },

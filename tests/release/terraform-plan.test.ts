@@ -25,7 +25,12 @@ describe('a plan for 200 clusters', () => {
 
   test("stays within Google's limits, and each function can read its environment", async () => {
     plan = await planFor(clusters);
-    for (const { service_config } of plan.resources('google_cloudfunctions2_function')) {
+    // That of the audit logs source holds its companion's URL, so it is known only after an apply.
+    const functions = plan
+      .resources('google_cloudfunctions2_function')
+      .filter(({ name }) => !name.endsWith('-source'));
+    expect(functions).toHaveLength(declarations.length + 1);
+    for (const { service_config } of functions) {
       const env = service_config[0].environment_variables;
       const sizes = Object.entries(env).map(([name, value]) => Buffer.byteLength(`${name}=${value}`));
       expect(configurationParts(env).length).toBeGreaterThan(1);
