@@ -7,7 +7,8 @@ import { type EncodedEvent, encodeBatch, encodeReconcileEvent, type Errand } fro
 export type Publish = (work: Work, trigger: Trigger, trace: Trace) => Promise<void>;
 
 const BATCH_WINDOW_MS = 100;
-const MOST_KEYS = 100;
+/** An instance may have 32 batches under way, and all of their keys in memory. */
+const MOST_KEYS = 50;
 
 interface Lane {
   readonly waiting: { errand: Errand; sent: PromiseWithResolvers<void> }[];

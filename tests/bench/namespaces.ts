@@ -59,7 +59,7 @@ async function measurePeer(flags, sizes) {
 }
 
 export async function namespaces(report) {
-  const sizes = { singles: 200, bursts: 3 };
+  const sizes = { singles: 200, bursts: 5 };
   const rig = await Rig.start({ 'role-cloner': {} });
   await rig.create(roles, template('viewer'));
   await sleep(1000);

@@ -68,14 +68,14 @@ describe('a burst', () => {
     );
     const send = (key, cluster = 'a') => publish({ cluster, controller: 'k', key }, 'watch', continueTrace());
     const sent = [
-      ...Array.from({ length: 153 }, (_, index) => send({ kind: 'Role', name: `r${index}` })),
+      ...Array.from({ length: 73 }, (_, index) => send({ kind: 'Role', name: `r${index}` })),
       send('resync'),
       send({ kind: 'Role', name: 'r' }, 'b'),
     ];
-    expect(sizes).toEqual(['alone', 'alone', 'alone', 100, 'alone', 'alone']);
+    expect(sizes).toEqual(['alone', 'alone', 'alone', 50, 'alone', 'alone']);
     await jest.runAllTimersAsync();
     await Promise.all(sent);
-    expect(sizes.slice(6)).toEqual([50]);
+    expect(sizes.slice(6)).toEqual([20]);
   });
 
   test('of echoes is held until it ends, but not for ever', async () => {
