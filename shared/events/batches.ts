@@ -10,6 +10,8 @@ const BATCH_WINDOW_MS = 100;
 /** An instance may have 32 batches under way, and all of their keys in memory. */
 const MOST_KEYS = 50;
 
+const USUAL_NAME_LENGTH = 253;
+
 interface Lane {
   readonly waiting: { errand: Errand; sent: PromiseWithResolvers<void> }[];
   sentAlone: number;
@@ -50,8 +52,8 @@ export function batching(send: (controller: string, event: EncodedEvent) => Prom
     const { cluster, controller, key } = work;
     const id = `${controller} ${cluster}`;
     const lane = lanes.get(id) ?? open(id, work, 0);
-    // A resync can be large, so it gets an invocation to itself.
-    if (key === 'resync' || lane.sentAlone++ < MOST_ALONE)
+    // A resync can be large. A Role's name can be too long to be accepted, and would take its batch with it.
+    if (key === 'resync' || key.name.length > USUAL_NAME_LENGTH || lane.sentAlone++ < MOST_ALONE)
       return send(controller, encodeReconcileEvent(work, trigger, trace));
     const sent: PromiseWithResolvers<void> = Promise.withResolvers();
     if (lane.waiting.push({ errand: { key, trigger, trace }, sent }) >= MOST_KEYS) flush(work, lane);

@@ -61,7 +61,7 @@ describe('a burst', () => {
   beforeEach(() => jest.useFakeTimers());
   afterEach(() => jest.useRealTimers());
 
-  test('goes out in few messages, while its first keys, a resync and another cluster do not wait', async () => {
+  test('goes out in few messages, while its first keys, a resync, an odd name and another cluster go alone', async () => {
     const sizes = [];
     const publish = batching(
       async (_topic, { data }) => void sizes.push(JSON.parse(data).keys?.length ?? 'alone'),
@@ -70,12 +70,13 @@ describe('a burst', () => {
     const sent = [
       ...Array.from({ length: 73 }, (_, index) => send({ kind: 'Role', name: `r${index}` })),
       send('resync'),
+      send({ kind: 'Role', name: 'x'.repeat(5000) }),
       send({ kind: 'Role', name: 'r' }, 'b'),
     ];
-    expect(sizes).toEqual(['alone', 'alone', 'alone', 50, 'alone', 'alone']);
+    expect(sizes).toEqual(['alone', 'alone', 'alone', 50, 'alone', 'alone', 'alone']);
     await jest.runAllTimersAsync();
     await Promise.all(sent);
-    expect(sizes.slice(6)).toEqual([20]);
+    expect(sizes.slice(7)).toEqual([20]);
   });
 
   test('of echoes is held until it ends, but not for ever', async () => {
