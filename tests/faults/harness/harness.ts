@@ -4,6 +4,17 @@ import { resolveClusters } from '../../../deploy/configuration-file.ts';
 import { IS_THOROUGH } from '../depth.ts';
 import { Trial } from './trial.ts';
 
+/** Each with what it counts, and its position in the quick selection. */
+const FAULTS = [
+  ['crash after', 'writes', 1],
+  ['lost reply', 'writes', 3],
+  ['rival write', 'writes', 1],
+  ['reorder', undefined, 0],
+  ['crash before', 'writes', 2],
+  ['drop', 'events', 0],
+  ['repeat', undefined, 0],
+].slice(0, IS_THOROUGH ? undefined : 4);
+
 const VOLATILE = /^(uid|resourceVersion|managedFields|etag|.*Time|.*Timestamp)$/;
 
 /** Without what differs between two runs by itself. A uid is part of some names. */
@@ -15,7 +26,6 @@ const comparable = (state) =>
     ),
   );
 
-/** The quick selection is one position for each kind of fault, a different one for each. */
 function positions(count, offset) {
   const all = Array.from({ length: count }, (_, index) => index + 1);
   return IS_THOROUGH ? all : [all[offset % count]];
@@ -75,15 +85,7 @@ export function describeFaults(title, { cluster, google }, scenario) {
       expect(new Set(undisturbed.map(({ state }) => JSON.stringify(state))).size).toBe(steps.length);
     });
 
-    test.each([
-      ['crash before', 'writes', 2],
-      ['crash after', 'writes', 1],
-      ['lost reply', 'writes', 3],
-      ['rival write', 'writes', 1],
-      ['drop', 'events', 0],
-      ['repeat', undefined, 0],
-      ['reorder', undefined, 0],
-    ])('%s ends as if undisturbed', async (kind, what, offset) => {
+    test.each(FAULTS)('%s ends as if undisturbed', async (kind, what, offset) => {
       for (const at of what ? positions(most(what), offset) : [undefined]) {
         expect({ at, results: statesOf(await runSteps({ kind, at })) }).toEqual({
           at,
