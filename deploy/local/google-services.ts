@@ -1,14 +1,12 @@
 import { PubSub } from '@google-cloud/pubsub';
 import { PUSH_PATH } from '../../shared/runtime/names.ts';
-import { codeOf } from '../../shared/support/errors.ts';
+import { ALREADY_EXISTS, ignoring, NOT_FOUND } from '../../shared/support/grpc-status.ts';
 import { startFirestore, type Usage } from '../stand-ins/firestore/server.ts';
 import type { StandIn } from '../stand-ins/grpc.ts';
 import { startLogging } from '../stand-ins/logging/server.ts';
 import { startPubSub } from '../stand-ins/pubsub/server.ts';
 
 export const PROJECT = 'demo';
-
-const [NOT_FOUND, ALREADY_EXISTS] = [5, 6];
 
 export interface GoogleServices {
   readonly addresses: Readonly<Record<'pubsub' | 'firestore' | 'logging', string>>;
@@ -72,10 +70,4 @@ export async function startGoogleServices(): Promise<GoogleServices> {
 
 function emulator(address = ''): StandIn {
   return { address, mutations: {}, stop: () => undefined };
-}
-
-function ignoring(code: number): (error: unknown) => void {
-  return (error) => {
-    if (codeOf(error) !== code) throw error;
-  };
 }

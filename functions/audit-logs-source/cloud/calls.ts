@@ -1,8 +1,7 @@
 import { codeOf, ExpectedError, messageOf } from '../../../shared/support/errors.ts';
+import { ALREADY_EXISTS, ignoring, NOT_FOUND } from '../../../shared/support/grpc-status.ts';
 import type { SourceContext } from '../context.ts';
 import { type Clients, googleClients } from './clients.ts';
-
-export const [NOT_FOUND, ALREADY_EXISTS, ABORTED] = [5, 6, 10];
 
 /** With the library's own retries. It leaves a pass the time to say in the status what failed. */
 const CALL_MS = 15_000;
@@ -50,12 +49,6 @@ export function change<T>(
   predicted: NoInfer<T>,
 ): Promise<T> {
   return cloud.write.change(description, () => send(cloud, call), predicted);
-}
-
-export function ignoring(code: number): (error: unknown) => undefined {
-  return (error) => {
-    if (codeOf(error) !== code) throw error;
-  };
 }
 
 export interface Creatable<T> {

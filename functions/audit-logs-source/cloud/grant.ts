@@ -1,7 +1,8 @@
+import { ABORTED } from '../../../shared/support/grpc-status.ts';
 import { codeOf } from '../../../shared/support/errors.ts';
 import { backoffMs, pause } from '../../../shared/support/time.ts';
 import type { CloudName } from '../names.ts';
-import { ABORTED, type Cloud, send } from './calls.ts';
+import { type Cloud, send } from './calls.ts';
 import { type Grant, isGranted, type Policy, withGrant } from './policy.ts';
 
 const MOST_RESTARTS = 5;
