@@ -156,16 +156,54 @@ test.each(['direct', 'watch'])(
   },
 );
 
+describe('an event that loses a race for the document', () => {
+  /** Before each of the event's writes, a rival's write lands. */
+  async function outrunBy(rivalsWrite, rounds) {
+    let isRacing = false;
+    const it = world(async (kind, act) => {
+      if (kind === 'write' && isRacing && rounds-- > 0) {
+        it.now += 10;
+        it.progress = { ...it.progress, ...rivalsWrite(it.now) };
+        it.revision++;
+      }
+      return act();
+    });
+    const end = await heldPass(it);
+    [isRacing, it.calls] = [true, []];
+    const result = [await it.deliver(succeed, { trigger: 'direct' }), it.calls.length];
+    isRacing = false;
+    await end();
+    return result;
+  }
+  const lease = (now, more) => ({ token: `${now}`, startedAt: now, expiresAt: now + LEASE_MS, ...more });
+
+  test.each([
+    ['is under way', (now) => ({ lease: lease(now) })],
+    ['has succeeded', (now) => ({ lease: undefined, convergedAt: now })],
+  ])('stops as soon as a pass that began after it arrived %s', async (_, rivalsWrite) => {
+    expect(await outrunBy(rivalsWrite, Infinity)).toEqual(['covered', 3]);
+  });
+
+  test.each([
+    ['began before it arrived', (now) => ({ lease: lease(now - 10) })],
+    ['expects no change', (now) => ({ lease: lease(now, { afterOwnDelay: true }) })],
+    ['is continued', (now) => ({ lease: lease(now), continuation: { position: 'p', startedAt: 1 } })],
+  ])('still marks it dirty if the pass %s', async (_, rivalsWrite) => {
+    expect(await outrunBy(rivalsWrite, 1)).toEqual(['busy', 4]);
+  });
+});
+
 test('in any interleaving, with lost replies, passes never overlap and the last change is seen', () =>
   holds(
     fc.property(
       fc.scheduler(),
-      fc.integer({ min: 2, max: 4 }),
+      fc.integer({ min: 2, max: 12 }),
       fc.array(fc.boolean(), { maxLength: 4 }),
       async (s, events, losses) => {
         const delay = () => s.schedule(Promise.resolve());
         const it = world(async (kind, act) => {
           await delay();
+          it.now++;
           const result = act();
           await delay();
           return kind === 'write' && losses.shift() ? undefined : result;
