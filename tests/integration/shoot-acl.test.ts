@@ -473,6 +473,24 @@ describe('the shared VPN filter', () => {
     expect((await seed.sharedFilter()).spec).toEqual(ours.spec);
   });
 
+  test('takes twenty shoots at once, and lets them go, with at most three writes for each', async () => {
+    const crowd = Array.from({ length: 20 }, (_, index) => `shoot--crowd--s${index}`);
+    await guarded(SHARED);
+    await Promise.all(crowd.map((id) => create(...build.shootObjects(id))));
+    async function passAll() {
+      let writes = 0;
+      const counted = interrupted(({ metadata }) => (writes += Number(metadata.name === 'acl-vpn')));
+      const outcomes = await Promise.all(crowd.map((id) => pass(id, SHARED, counted)));
+      expect(outcomes.filter(({ status }) => status !== 'done')).toEqual([]);
+      expect(writes).toBeLessThanOrEqual(3 * crowd.length);
+      return Object.keys(policiesOf(await seed.sharedFilter())).sort();
+    }
+
+    expect(await passAll()).toEqual(['acl-vpn-inverse', ...crowd, WEB].sort());
+    await Promise.all(crowd.map((id) => cluster.delete(extensions, 'acl', id)));
+    expect(await passAll()).toEqual(['acl-vpn-inverse', WEB]);
+  });
+
   test('is deleted by the resync if it has no entry', async () => {
     await create(build.namespace('istio-ingress'), build.objectOf(envoyFilters, 'istio-ingress', 'acl-vpn'));
     expect((await pass('resync')).changes).toEqual(['deleted EnvoyFilter istio-ingress/acl-vpn']);

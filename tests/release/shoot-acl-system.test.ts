@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
 import { shootAcl } from '../../functions/shoot-acl/declaration.ts';
 import { configMaps } from '../../schemas/resources/core.ts';
 import { extensions, infrastructures } from '../../schemas/resources/gardener.ts';
@@ -66,10 +66,13 @@ test("another writer's edit or deletion of the shared VPN filter is undone", asy
   await system.cluster.delete(envoyFilters, metadata.name, metadata.namespace).then(restored);
 });
 
-/** Gives every version that these objects take from now on. One etcd orders them all. */
+let recording;
+afterEach(() => recording?.abort());
+
+/** Gives every version that these objects take until the test ends. One etcd orders them all. */
 async function record(...targets) {
-  const stop = new AbortController();
-  const api = system.cluster.api.within({ signal: stop.signal });
+  const { signal } = (recording = new AbortController());
+  const api = system.cluster.api.within({ signal });
   const versions = [];
   for (const target of targets) {
     const events = await openWatch(
@@ -81,10 +84,9 @@ async function record(...targets) {
     const keep = async () => {
       for await (const { type, object } of events) if (type !== 'BOOKMARK') versions.push(object);
     };
-    keep().catch((error) => stop.signal.aborted || Promise.reject(error));
+    keep().catch((error) => signal.aborted || Promise.reject(error));
   }
-  const inOrder = () => versions.toSorted((a, b) => a.metadata.resourceVersion - b.metadata.resourceVersion);
-  return { inOrder, stop: () => stop.abort() };
+  return () => versions.toSorted((a, b) => a.metadata.resourceVersion - b.metadata.resourceVersion);
 }
 
 function tunnelAdmits(filter, id, ip) {
@@ -119,19 +121,19 @@ test('thirty shoots that come, change and go at once end with the right entries,
   await eventually(() => {
     let filter;
     const succeeded = new Set();
-    for (const object of history.inOrder()) {
+    for (const object of history()) {
       const { metadata, status } = object;
       if (object.kind === 'EnvoyFilter') filter = object;
-      if (status?.lastOperation?.state !== 'Succeeded' || status.observedGeneration !== metadata.generation)
-        continue;
       const id = metadata.namespace;
+      if (!CROWD.includes(id) || status?.lastOperation?.state !== 'Succeeded') continue;
+      if (status.observedGeneration !== metadata.generation) continue;
       const own = clientOf(CROWD.indexOf(id), metadata.generation);
       const admitted = [own, STRANGER].filter((ip) => tunnelAdmits(filter, id, ip));
       expect([id, admitted]).toEqual([id, metadata.deletionTimestamp ? [own, STRANGER] : [own]]);
       succeeded.add(id);
     }
     expect([...succeeded]).toEqual(expect.arrayContaining(kept));
-  }, 10).finally(history.stop);
+  }, 10);
 });
 
 test('an Extension goes once its lingering ManagedResource has', async () => {

@@ -1,15 +1,29 @@
 // Many shoots edit one object here. Each write is guarded, and a loser reads only that object again.
 import { type EnvoyFilter, envoyFilters } from '../../../schemas/resources/istio.ts';
 import { retryStaleReads } from '../../../shared/kubernetes/errors.ts';
+import { gathering } from '../../../shared/support/gather.ts';
 import type { PassContext } from '../context.ts';
 import type { Guard } from '../filters/per-shoot.ts';
 import { principalsOf } from '../filters/policies.ts';
 import { entriesOf, withEntry, withoutEntries } from '../filters/shared-vpn.ts';
 import { SHARED_VPN_FILTER as name } from '../names.ts';
 
-export function putVpnEntry({ read, write }: PassContext, guard: Guard): Promise<void> {
-  const { technicalId, workload, access } = guard;
-  return retryStaleReads(async () => {
+type Edit = () => Promise<void>;
+
+const queues = new Map<string, (edit: Edit) => Promise<unknown>>();
+
+/** An instance's losers go one at a time. If all tried again at once, n shoots would cost n² writes. */
+function editShared({ cluster }: PassContext, edit: Edit): Promise<void> {
+  const inTurn = queues.get(cluster) ?? gathering((edits: Edit[]) => Promise.all(edits.map((it) => it())), 1);
+  queues.set(cluster, inTurn);
+  return retryStaleReads(async (attempt) => {
+    await (attempt === 1 ? edit() : inTurn(edit));
+  });
+}
+
+export function putVpnEntry(context: PassContext, { technicalId, workload, access }: Guard): Promise<void> {
+  const { read, write } = context;
+  return editShared(context, async () => {
     const observed = await read.get(envoyFilters, { namespace: workload.namespace, name });
     const desired = withEntry(observed, technicalId, principalsOf(access), workload);
     await (observed ? write.patch(envoyFilters, observed, desired) : write.create(envoyFilters, desired));
@@ -18,7 +32,7 @@ export function putVpnEntry({ read, write }: PassContext, guard: Guard): Promise
 
 /** Looks in every namespace, since a shoot may have moved to another gateway. */
 export function dropVpnEntries(context: PassContext, technicalId: string, keptIn?: string): Promise<void> {
-  return retryStaleReads(async () => {
+  return editShared(context, async () => {
     for await (const observed of context.read.list(envoyFilters, { name })) {
       if (observed.metadata.namespace === keptIn || !entriesOf(observed).has(technicalId)) continue;
       await replace(context, observed, withoutEntries(observed, technicalId));
