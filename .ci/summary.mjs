@@ -1,6 +1,14 @@
 // Prints the closing line of .ci/run. A failed check, or a suite that could not run, counts as a failure.
 import { existsSync, readFileSync } from 'node:fs';
 import process from 'node:process';
+import { stripVTControlCharacters } from 'node:util';
+
+/** The first cause of each failure again, since the end of a long log is what gets read. */
+function recallFailure({ fullName, failureMessages: [first] }) {
+  if (!first) return;
+  const lines = stripVTControlCharacters(first).split('\n').slice(0, 15);
+  process.stdout.write(`== FAILED: ${fullName}\n${lines.join('\n')}\n`);
+}
 
 const [failedChecks, ...runs] = process.argv.slice(2);
 let [passed, failed] = [0, Number(failedChecks)];
@@ -10,6 +18,7 @@ for (const run of runs) {
   const exitedBadly = Number(readFileSync(`${run}.status`, 'utf8')) !== 0;
   passed += numPassedTests;
   failed += Math.max(numFailedTests + numRuntimeErrorTestSuites, Number(exitedBadly));
+  for (const suite of jest.testResults ?? []) suite.assertionResults.forEach(recallFailure);
 }
 
 process.stdout.write(`${passed} passed, ${failed} failed\n`);

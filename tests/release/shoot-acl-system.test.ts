@@ -35,7 +35,17 @@ const system = useSystem({
   },
 });
 
-const ready = (id) => eventually(async () => expect(isReady(await seed.extension(id))).toBe(true));
+// A crowd's patches of the shared filter go one by one, which takes most of a minute beside another suite.
+const CROWD_SECONDS = 180;
+
+const reaches = (id, isThere) =>
+  eventually(async () => {
+    if (isThere(await seed.extension(id))) return;
+    const last = system.entries.filter(({ key }) => key?.namespace === id).slice(-5);
+    throw new Error(`${id} is stuck after:\n${last.map(({ message }) => message).join('\n')}`);
+  }, CROWD_SECONDS);
+const ready = (id) => reaches(id, isReady);
+const gone = (id) => reaches(id, (extension) => !extension);
 const admits = (...clients) =>
   eventually(async () => expect(await seed.admitted(WEB, STRANGER, ...clients)).toEqual(clients));
 
@@ -106,13 +116,18 @@ test('thirty shoots that come, change and go at once end with the right entries,
       await seed.setRule(id, allow(`${clientOf(index, 2)}/32`));
       if (!isDeleted(index)) return ready(id);
       await system.cluster.delete(extensions, 'acl', id);
-      await eventually(async () => expect(await seed.extension(id)).toBeUndefined());
+      await gone(id);
     }),
   );
 
   const kept = CROWD.filter((_, index) => !isDeleted(index));
-  const final = await seed.sharedFilter();
-  expect(Object.keys(policiesOf(final)).sort()).toEqual(['acl-vpn-inverse', ...kept, WEB].sort());
+  // The API server can finish a deletion that it began just before our finalizer landed. That entry goes later.
+  await system.settled();
+  const final = await eventually(async () => {
+    const filter = await seed.sharedFilter();
+    expect(Object.keys(policiesOf(filter)).sort()).toEqual(['acl-vpn-inverse', ...kept, WEB].sort());
+    return filter;
+  });
   const clients = CROWD.flatMap((_, index) => [clientOf(index, 1), clientOf(index, 2)]);
   expect(CROWD.map((id) => clients.filter((ip) => tunnelAdmits(final, id, ip)))).toEqual(
     CROWD.map((_, index) => (isDeleted(index) ? clients : [clientOf(index, 2)])),
@@ -144,7 +159,7 @@ test('an Extension goes once its lingering ManagedResource has', async () => {
     expect((await seed.extension(id)).status.lastOperation.state).toBe('Processing'),
   );
   await seed.holdManagedResource(id, false);
-  await eventually(async () => expect(await seed.extension(id)).toBeUndefined());
+  await gone(id);
 });
 
 describe('the webhook', () => {
