@@ -1,6 +1,7 @@
 import type { Reader } from '../kubernetes/reader.ts';
 import type { Logger } from '../logging/logger.ts';
 import type { Rule } from './declaration.ts';
+import type { Context } from './reconciler.ts';
 
 /** A plain HTTP function that is deployed beside a controller, and shares its settings. It only reads. */
 export interface Companion<Settings = unknown> {
@@ -26,10 +27,14 @@ export interface CompanionInstance<Settings = unknown> {
   /** The address of this function's own service account. */
   readonly identity?: string;
   /** Those that run its controller, by name. */
-  readonly clusters: ReadonlyMap<
-    string,
-    { readonly settings: Settings; reader(signal: AbortSignal): Reader }
-  >;
+  readonly clusters: ReadonlyMap<string, CompanionCluster<Settings>>;
+}
+
+export interface CompanionCluster<Settings = unknown> extends Pick<
+  Context<Settings>,
+  'settings' | 'otherClusters'
+> {
+  readonly reader: (signal: AbortSignal) => Reader;
 }
 
 /** Always a POST. */

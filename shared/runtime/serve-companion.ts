@@ -1,4 +1,5 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
+import { settingsElsewhere } from '../config/configuration.ts';
 import type { Companion, CreateHandler } from '../controller/companion.ts';
 import type { Declaration } from '../controller/declaration.ts';
 import { Refusal } from '../events/refusal.ts';
@@ -19,7 +20,8 @@ export function serveCompanion(
     const { identity, secretPath, timing } = services.environment;
     const clusters = services.clusters.map(({ name, api, controllers }) => {
       const reader = (signal: AbortSignal): Reader => new Reader(api.within({ signal }));
-      return [name, { settings: controllers[0]?.settings, reader }] as const;
+      const otherClusters = settingsElsewhere(services.clusters, declaration, name);
+      return [name, { settings: controllers[0]?.settings, otherClusters, reader }] as const;
     });
     const handle = createHandler({ identity, clusters: new Map(clusters) });
 

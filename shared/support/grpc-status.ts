@@ -1,7 +1,14 @@
 import { codeOf } from './errors.ts';
 
 // Not taken from grpc-js, which would load it wherever a code is compared.
-export const [NOT_FOUND, ALREADY_EXISTS, ABORTED] = [5, 6, 10];
+export const DEADLINE_EXCEEDED = 4;
+export const NOT_FOUND = 5;
+export const ALREADY_EXISTS = 6;
+export const RESOURCE_EXHAUSTED = 8;
+export const FAILED_PRECONDITION = 9;
+export const ABORTED = 10;
+export const INTERNAL = 13;
+export const UNAVAILABLE = 14;
 
 /** For `catch`: one status is no failure. */
 export function ignoring(code: number): (error: unknown) => undefined {

@@ -1,5 +1,6 @@
 import type { Change } from '../../schemas/progress.ts';
 import { managersOf } from '../kubernetes/managed-fields.ts';
+import { isOurManager } from '../runtime/names.ts';
 import { isJsonObject } from '../support/json.ts';
 import { digest } from '../support/text.ts';
 import { leafPaths, mergePatch } from './difference.ts';
@@ -17,6 +18,6 @@ export interface Footprint {
 export function footprintOf({ description, object }: Change, { before, after }: Preview<unknown>): Footprint {
   const patch = object && isJsonObject(after) ? mergePatch(before ?? {}, after) : {};
   const owners = before ? leafPaths(patch).flatMap((path) => managersOf(before, path)) : [];
-  const rivals = [...new Set(owners)].filter((manager) => !manager.startsWith('loopless-'));
+  const rivals = [...new Set(owners)].filter((manager) => !isOurManager(manager));
   return { id: digest(description, patch).slice(0, 12), description, rivals };
 }
