@@ -1,6 +1,7 @@
-import { expect, test } from '@jest/globals';
+import { afterEach, beforeEach, describe, expect, jest, test } from '@jest/globals';
 import { printable } from '../../deploy/cli/terminal.ts';
 import { KubernetesError } from '../../shared/kubernetes/errors.ts';
+import { PacedOutput } from '../../shared/logging/paced-output.ts';
 import { continueTrace } from '../../shared/logging/trace.ts';
 import { capturedLog } from '../support/log.ts';
 
@@ -52,4 +53,32 @@ test('a long message is cut between characters', () => {
 
 test('a name cannot steer the terminal or forge a line', () => {
   expect(printable('a\n\x1b[2Jü')).toBe('a\\x0a\\x1b[2Jü');
+});
+
+describe('paced output', () => {
+  beforeEach(() => jest.useFakeTimers());
+  afterEach(() => jest.useRealTimers());
+
+  function paced() {
+    const writes = [];
+    return { writes, output: new PacedOutput({ write: (text) => writes.push(text) }) };
+  }
+
+  test('sends a lone line at once, and a burst together and in order', () => {
+    const { writes, output } = paced();
+    for (const line of ['a\n', 'b\n', 'ç\n']) output.write(line);
+    expect(writes).toEqual(['a\n']);
+    jest.advanceTimersByTime(100);
+    output.write('d\n');
+    expect(writes).toEqual(['a\n', 'b\nç\n', 'd\n']);
+  });
+
+  test('holds nothing back once it is flushed', () => {
+    const { writes, output } = paced();
+    for (const line of ['a\n', 'b\n']) output.write(line);
+    output.flush();
+    expect(writes).toEqual(['a\n', 'b\n']);
+    jest.advanceTimersByTime(100);
+    expect(writes).toHaveLength(2);
+  });
 });

@@ -1,0 +1,35 @@
+import { Writable } from 'node:stream';
+
+const WINDOW_MS = 50;
+
+/**
+ * Each write to standard output blocks and wakes the log collector, which is a quarter of a fan-out's cost.
+ * A lone line goes out at once, and those that follow within a window go together.
+ */
+export class PacedOutput extends Writable {
+  readonly #output: Writable;
+  #waiting = '';
+  #window: NodeJS.Timeout | undefined;
+
+  constructor(output: Writable) {
+    super({ decodeStrings: false });
+    this.#output = output;
+  }
+
+  override _write(line: string, _encoding: string, done: () => void): void {
+    this.#waiting += line;
+    if (!this.#window) this.#endWindow();
+    done();
+  }
+
+  /** An instance gets no CPU once it has answered, so this comes first. */
+  flush(): void {
+    if (this.#waiting) this.#output.write(this.#waiting);
+    this.#waiting = '';
+  }
+
+  #endWindow(): void {
+    this.#window = this.#waiting ? setTimeout(() => this.#endWindow(), WINDOW_MS).unref() : undefined;
+    this.flush();
+  }
+}
