@@ -43,7 +43,7 @@ export async function observe(context: ClonerContext, name: string, namespace: s
 export async function converge(context: ClonerContext, first: Observation): Promise<Result> {
   const { name } = first;
   const { namespace } = first.place;
-  let { action } = decide(first.source, first.place, context.settings);
+  let action = 'none' as Step['action'];
   try {
     await retryStaleReads(async (attempt) => {
       const { source, place } = attempt === 1 ? first : await observe(context, name, namespace);
