@@ -11,27 +11,47 @@ const REPLACEMENTS: readonly (readonly [RegExp, string])[] = [
   ],
   // Only those classes send requests with undici.
   [/node_modules.undici.index\.js$/, 'export let Agent, ProxyAgent, fetch;'],
-  // Google's clients call through protos.json. Firestore uses these static classes for bundles and pipelines.
+  // Only a Node without web streams loads it.
+  [/web-streams-polyfill.dist.ponyfill\.es2018\.js$/, ''],
+  // Google's clients call through protos.json. These static classes serve Firestore's bundles and pipelines,
+  // Pub/Sub's hedged publishing, and long-running operations.
   [/@google-cloud.firestore-api.build.protos.protos\.js$/, 'exports.google = { firestore: { v1: {} } };'],
-  [/google-gax.build.protos.(iam_service|locations)\.js$/, ''],
+  [/@google-cloud.pubsub-api.build.protos.protos\.js$/, ''],
+  [/google-gax.build.protos.(iam_service|locations|operations)\.js$/, ''],
+  [/firestore-api.build.src.v1.firestore_admin_client\.js$/, ''],
+  // gRPC's loader describes every message in advance, which only a server's reflection service reads.
+  [
+    /protobufjs.ext.descriptor.index\.js$/,
+    `const { Root, Type, Enum } = require('protobufjs');
+    Root.prototype.toDescriptor = () => ({ file: [] });
+    Type.prototype.toDescriptor = Enum.prototype.toDescriptor = () => ({ $type: { toObject: () => ({}) } });`,
+  ],
 ];
+
+const FIRESTORE_PROTOS = /(firestore-api.build.protos.protos|google-gax.build.protos.locations)\.json$/;
 
 export const withoutUnusedModules: Plugin = {
   name: 'without-unused-modules',
   setup(plugin) {
     for (const [filter, contents] of REPLACEMENTS) plugin.onLoad({ filter }, () => ({ contents }));
-    plugin.onLoad({ filter: /@google-cloud.firestore-api.build.protos.protos\.json$/ }, ({ path }) => ({
-      contents: withoutOtherApis(readFileSync(path, 'utf8')),
+    plugin.onLoad({ filter: FIRESTORE_PROTOS }, ({ path }) => ({
+      contents: withoutUnusedProtos(readFileSync(path, 'utf8')),
       loader: 'json',
     }));
   },
 };
 
-/** Firestore's client resolves every message in its protos before the first call, those of two other APIs too. */
-function withoutOtherApis(protos: string): string {
+// Other APIs, and the types that describe protos and their annotations.
+const UNUSED_PROTOS =
+  /^(admin|v1beta1|api|longrunning|\w*Descriptor\w+|(ExtensionRange|File|Message|Field|Oneof|Enum|EnumValue|Service|Method)Options|Feature\w+|\w+CodeInfo)$/;
+
+/** Firestore's client resolves every message in its protos before the first call. One that is missed fails that call. */
+function withoutUnusedProtos(protos: string): string {
   return JSON.stringify(
     JSON.parse(protos, (name, value: unknown) =>
-      name === 'admin' || name === 'v1beta1' ? undefined : value,
+      name === 'nested'
+        ? Object.fromEntries(Object.entries(value as object).filter(([it]) => !UNUSED_PROTOS.test(it)))
+        : value,
     ),
   );
 }

@@ -179,6 +179,14 @@ test('fifty concurrent events for one key never run side by side, and the last c
   ).toEqual([]);
 });
 
+// Firestore's client opens another for each 100 calls under way and then closes it, which nothing else does.
+test("an archive's trimmed libraries can answer 300 calls at once", async () => {
+  const answers = Array.from({ length: 300 }, (_, index) =>
+    post(reconcileEvent({ kind: 'Namespace', name: `absent-${index}` })),
+  );
+  expect((await Promise.all(answers)).filter(({ outcome }) => outcome !== 'done')).toEqual([]);
+});
+
 describe('bad input', () => {
   const cases = [
     ['malformed JSON', '{"specversion": ', 400, /not valid JSON/],
