@@ -18,7 +18,7 @@ export async function coldStart(report) {
   await rig.quiet();
   const script = LIBRARIES.map((name) => `import '${name}';`).join('');
   const [ours, unbundled] = [[], []];
-  for (let run = 0; run < 7; run++) {
+  for (let run = 0; run < 15; run++) {
     await rig.ask('halt', 'role-cloner');
     ours.push(
       await timed(() =>

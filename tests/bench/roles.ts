@@ -1,5 +1,8 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { namespaces } from '../../schemas/resources/core.ts';
 import { roles } from '../../schemas/resources/rbac.ts';
+import { objectPath } from '../../shared/kubernetes/paths.ts';
+import { timed } from './rig.ts';
 
 export const RULES = [{ apiGroups: [''], resources: ['pods'], verbs: ['get', 'list'] }];
 
@@ -15,3 +18,20 @@ export const createNamespaces = (rig, names) =>
   );
 
 export const followRoles = (rig, name) => rig.follow({ resource: roles, name });
+
+/** The time from `act` until that many Roles of the name have appeared. */
+export async function spread(rig, name, count, act) {
+  await rig.quiet();
+  const copies = await followRoles(rig, name);
+  const ms = await timed(() => Promise.all([act(), copies.seen(count)]));
+  copies.close();
+  return ms;
+}
+
+/** Deletes a template, and waits until its clones are gone and their echoes dealt with. */
+export async function withdraw(rig, name) {
+  await rig.quiet();
+  await rig.api.json({ method: 'DELETE', path: objectPath(roles, { namespace: 'kube-system', name }) });
+  await sleep(1000);
+  await rig.quiet();
+}

@@ -1,10 +1,11 @@
 // npm run bench [-- NAME...]: measures the whole local system beside its peers, and prints one table.
 import { coldStart } from './cold-start.ts';
 import { certificates } from './certificates.ts';
+import { fanOut } from './fan-out.ts';
 import { namespaces } from './namespaces.ts';
 import { scale } from './scale.ts';
 
-const BENCHMARKS = { namespaces, scale, certificates, 'cold-start': coldStart };
+const BENCHMARKS = { namespaces, 'fan-out': fanOut, scale, certificates, 'cold-start': coldStart };
 
 const asked = process.argv.slice(2);
 const unknown = asked.find((name) => !(name in BENCHMARKS));

@@ -2,15 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { roles } from '../../schemas/resources/rbac.ts';
 import { objectPath } from '../../shared/kubernetes/paths.ts';
 import { median, names, Rig, timed } from './rig.ts';
-import { createNamespaces, followRoles, RULES, template } from './roles.ts';
-
-async function spread(rig, name, count, act) {
-  await rig.quiet();
-  const copies = await followRoles(rig, name);
-  const ms = await timed(() => Promise.all([act(), copies.seen(count)]));
-  copies.close();
-  return ms;
-}
+import { createNamespaces, spread, template, withdraw } from './roles.ts';
 
 /** Grows the cluster to `total` namespaces besides the control plane's own four, and lets it converge. */
 async function growTo(rig, all, total) {
@@ -34,36 +26,6 @@ async function resync(rig) {
   for (let run = 0; run < 3; run++) times.push(await timed(() => rig.reconcile('role-cloner', {})));
   await rig.quiet();
   return { ms: median(times), writes: (await rig.requests('roles', 'events')).writes - before.writes };
-}
-
-/** The bare client makes the same writes as the same user, with as many at a time, while the relay is off. */
-async function fanOut(rig, all, report) {
-  const [ours, bare] = [[], []];
-  const targets = [...all, 'default', 'kube-public', 'kube-node-lease', 'loopless-system'];
-  const metadata = { labels: { component: 'bare', clone: 'true' }, annotations: { copied: 'component' } };
-  for (const name of names('wide', 3)) {
-    ours.push(await spread(rig, name, targets.length + 1, () => rig.create(roles, template(name))));
-    await rig.quiet();
-    await rig.api.json({ method: 'DELETE', path: objectPath(roles, { namespace: 'kube-system', name }) });
-    await sleep(1000);
-  }
-  await rig.quiet();
-  const relayMiB = await rig.peakMiB('relay');
-  await rig.ask('halt', 'relay');
-  for (const name of names('bare', 3)) {
-    const clones = targets.map((namespace) => ({ metadata: { ...metadata, name, namespace }, rules: RULES }));
-    bare.push(
-      await spread(rig, name, targets.length, () => rig.createAll(roles, clones, rig.apiOf('role-cloner'))),
-    );
-    await rig.deleteAll(roles, clones);
-  }
-  await rig.ask('start', 'relay');
-  await rig.ask('tick');
-  await sleep(2000);
-  report.ratio('One template to 1,000 namespaces, against a bare client', median(ours), median(bare), {
-    atMost: 1.25,
-  });
-  return relayMiB;
 }
 
 async function hammer(rig, report) {
@@ -97,7 +59,9 @@ export async function scale(report) {
 
   await growTo(rig, all, 1000);
   const small = await resync(rig);
-  const relayMiB = await fanOut(rig, all, report);
+  await spread(rig, 'wide', all.length, () => rig.create(roles, template('wide')));
+  await withdraw(rig, 'wide');
+  const relayMiB = await rig.peakMiB('relay');
 
   await growTo(rig, all, 10_000);
   const amongMany = await requestsForOneMore(rig, all);
