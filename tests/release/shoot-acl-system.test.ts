@@ -41,7 +41,9 @@ const CROWD_SECONDS = 180;
 const reaches = (id, isThere) =>
   eventually(async () => {
     if (isThere(await seed.extension(id))) return;
-    const last = system.entries.filter(({ key }) => key?.namespace === id).slice(-5);
+    const last = system.entries
+      .filter((it) => it.key?.namespace === id || /WARNING|ERROR/.test(it.severity))
+      .slice(-10);
     throw new Error(`${id} is stuck after:\n${last.map(({ message }) => message).join('\n')}`);
   }, CROWD_SECONDS);
 const ready = (id) => reaches(id, isReady);
