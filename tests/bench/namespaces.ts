@@ -1,6 +1,5 @@
 // The peer is kube-controller-manager, whose root CA publisher puts one object in each new namespace too.
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { findKubernetesPrograms } from '../../deploy/local/programs/kubernetes-programs.ts';
@@ -12,26 +11,15 @@ import { createNamespaces, followRoles, template } from './roles.ts';
 const UNLIMITED = ['--kube-api-qps=10000', '--kube-api-burst=10000'];
 const PEERS_OBJECT = { resource: configMaps, name: 'kube-root-ca.crt' };
 
-/** Gives the median time from creating one namespace to seeing its object, and that for bursts of 500. */
-async function measure(rig, copies, prefix, { singles, bursts }) {
+/** Times how long new namespaces take to get their objects. */
+function contestant(rig, copies, stop) {
   let created = 0;
   const spread = (batch) =>
     timed(() => Promise.all([createNamespaces(rig, batch), copies.seen((created += batch.length))]));
-  const [alone, together] = [[], []];
-  for (const name of names(`${prefix}-alone`, singles)) {
-    alone.push(await spread([name]));
-    await sleep(110);
-  }
-  for (const burst of names(`${prefix}-burst`, bursts)) {
-    await rig.quiet();
-    together.push(await spread(names(burst, 500)));
-  }
-  copies.close();
-  // The first half warms up.
-  return { singleMs: median(alone.slice(singles / 2)), burstMs: median(together) };
+  return { rig, spread, stop: () => (copies.close(), stop()) };
 }
 
-async function measurePeer(flags, sizes) {
+async function startPeer(flags) {
   const rig = await Rig.start({});
   const { controllerManager } = await findKubernetesPrograms();
   const present = await rig.follow(PEERS_OBJECT);
@@ -47,23 +35,17 @@ async function measurePeer(flags, sizes) {
     ],
     { stdio: 'ignore' },
   );
-  try {
-    await present.seen(5);
-    present.close();
-    return await measure(rig, await rig.follow(PEERS_OBJECT), 'peer', sizes);
-  } finally {
-    peer.kill('SIGKILL');
-    await once(peer, 'exit');
-    await rig.stop();
-  }
+  const kill = () => peer.kill('SIGKILL');
+  process.on('exit', kill);
+  await present.seen(5);
+  present.close();
+  return contestant(rig, await rig.follow(PEERS_OBJECT), () => (kill(), rig.stop()));
 }
 
-export async function namespaces(report) {
-  const sizes = { singles: 200, bursts: 5 };
+async function startOurs(report) {
   const rig = await Rig.start({ 'role-cloner': {} });
   await rig.create(roles, template('viewer'));
   await sleep(1000);
-  await rig.quiet();
   // First, while no second shift has begun: an overlap repeats events.
   for (const [what, count] of [
     ['a new namespace alone', 1],
@@ -73,22 +55,48 @@ export async function namespaces(report) {
     await rig.reportCost(report, what, count, () => createNamespaces(rig, names(`counted-${count}`, count)));
   }
   await rig.quiet();
-  const ours = await measure(rig, await followRoles(rig, 'viewer'), 'ours', sizes);
-  await rig.reportMemory(report, 'in bursts of namespaces', 'relay', 'role-cloner');
-  await rig.stop();
+  return contestant(rig, await followRoles(rig, 'viewer'), () => rig.stop());
+}
 
-  const lifted = await measurePeer(UNLIMITED, sizes);
-  const limited = await measurePeer([], { singles: 0, bursts: 1 });
-  report.ratio('New namespace to its clone, median, against the peer', ours.singleMs, lifted.singleMs, {
-    atMost: 2.5,
-  });
-  report.ratio(
-    '500 namespaces at once, against the peer with its limit lifted',
-    ours.burstMs,
-    lifted.burstMs,
-    { atMost: 1.5 },
+/** The median for each. They take turns, because a machine's speed drifts by more than a target's margin. */
+async function inTurns(contestants, batches, rest) {
+  const times = contestants.map(() => []);
+  for (const batch of batches) {
+    for (const [index, { spread }] of contestants.entries()) {
+      times[index].push(await spread(batch));
+      await rest();
+    }
+  }
+  return times.map(median);
+}
+
+export async function namespaces(report) {
+  const both = [await startOurs(report), await startPeer(UNLIMITED)];
+  const [{ rig }] = both;
+  const quiet = () => sleep(1000).then(() => rig.quiet());
+  const singles = (prefix) =>
+    inTurns(
+      both,
+      names(prefix, 100).map((name) => [name]),
+      () => sleep(60),
+    );
+  await singles('warm-up');
+  const alone = await singles('alone');
+  await quiet();
+  const together = await inTurns(
+    both,
+    names('burst', 7).map((burst) => names(burst, 500)),
+    quiet,
   );
-  report.ratio("The peer's default for 500 namespaces, against ours", limited.burstMs, ours.burstMs, {
-    atLeast: 4,
+  await rig.reportMemory(report, 'in bursts of namespaces', 'relay', 'role-cloner');
+  await Promise.all(both.map(({ stop }) => stop()));
+
+  const limited = await startPeer([]);
+  const limitedMs = await limited.spread(names('burst', 500));
+  await limited.stop();
+  report.ratio('New namespace to its clone, median, against the peer', ...alone, { atMost: 2.5 });
+  report.ratio('500 namespaces at once, against the peer with its limit lifted', ...together, {
+    atMost: 1.5,
   });
+  report.ratio("The peer's default for 500 namespaces, against ours", limitedMs, together[0], { atLeast: 4 });
 }

@@ -12,12 +12,17 @@ async function growTo(rig, all, total) {
   await rig.quiet();
 }
 
+/** The median of five, since one that falls in the overlap of two shifts is reconciled twice. */
 async function requestsForOneMore(rig, all) {
   const total = async () =>
     Object.values(await rig.requests('roles', 'namespaces')).reduce((sum, count) => sum + count);
-  const before = await total();
-  await growTo(rig, all, all.length + 1);
-  return (await total()) - before;
+  const counts = [];
+  for (let run = 0; run < 5; run++) {
+    const before = await total();
+    await growTo(rig, all, all.length + 1);
+    counts.push((await total()) - before);
+  }
+  return median(counts);
 }
 
 async function resync(rig) {
