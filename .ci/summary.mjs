@@ -3,9 +3,10 @@ import { existsSync, readFileSync } from 'node:fs';
 import process from 'node:process';
 import { stripVTControlCharacters } from 'node:util';
 
-/** The first cause of each failure again, since the end of a long log is what gets read. */
+const RECALLED_IN_A_FILE = 3;
+
+/** The first cause of a failure again, since the end of a long log is what gets read. */
 function recallFailure({ fullName, failureMessages: [first] }) {
-  if (!first) return;
   const lines = stripVTControlCharacters(first).split('\n').slice(0, 15);
   process.stdout.write(`== FAILED: ${fullName}\n${lines.join('\n')}\n`);
 }
@@ -18,7 +19,10 @@ for (const run of runs) {
   const exitedBadly = Number(readFileSync(`${run}.status`, 'utf8')) !== 0;
   passed += numPassedTests;
   failed += Math.max(numFailedTests + numRuntimeErrorTestSuites, Number(exitedBadly));
-  for (const suite of jest.testResults ?? []) suite.assertionResults.forEach(recallFailure);
+  for (const { assertionResults } of jest.testResults ?? []) {
+    const failures = assertionResults.filter(({ failureMessages }) => failureMessages.length > 0);
+    failures.slice(0, RECALLED_IN_A_FILE).forEach(recallFailure);
+  }
 }
 
 process.stdout.write(`${passed} passed, ${failed} failed\n`);

@@ -66,9 +66,9 @@ test.each(Array.from({ length: IS_THOROUGH ? 2000 : 200 }, (_, index) => FIRST_S
   'schedule %i misses no change, and goes quiet',
   async (seed) => {
     const { cluster, overlaps, entries, firestore } = await runSchedule(seed);
+    expect(entries.find(({ stack_trace }) => stack_trace)).toBeUndefined();
     expect(cluster.applied).toEqual(cluster.desired);
     expect(overlaps).toEqual([]);
-    expect(entries.filter(({ stack_trace }) => stack_trace)).toEqual([]);
     expect([...firestore.documents.values()].filter(({ data }) => data.lease)).toEqual([]);
   },
 );

@@ -20,6 +20,7 @@ export class SimulatedCluster {
     return {
       within: (scope) => this.api(clock, scope.signal),
       sharingReads: () => this.api(clock, signal),
+      prepare() {},
       json: () =>
         clock.sleep(5).then(() => ({ metadata: { resourceVersion: String(this.#history.length) } })),
       open: ({ query }) => clock.sleep(5).then(() => this.#watch(query, clock, signal)),
