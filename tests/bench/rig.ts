@@ -9,7 +9,7 @@ import pMap from 'p-map';
 import { KubernetesApi } from '../../shared/kubernetes/api.ts';
 import { connect } from '../../shared/kubernetes/connect.ts';
 import { collectionPath, objectPath } from '../../shared/kubernetes/paths.ts';
-import { currentCursor, openWatch } from '../../shared/kubernetes/watch.ts';
+import { followChanges } from '../support/follow.ts';
 
 export const CONCURRENCY = 16;
 
@@ -108,8 +108,7 @@ export class Rig {
   /** Follows a watch. `seen(count)` resolves when that many events in all have passed the test. */
   async follow(target, test = ({ type }) => type === 'ADDED') {
     const stop = new AbortController();
-    const api = this.api.within({ signal: stop.signal });
-    const events = await openWatch(api, target, await currentCursor(api, target), 3600);
+    const events = await followChanges(this.api.within({ signal: stop.signal }), target);
     let [count, wanted] = [0, undefined];
     (async () => {
       for await (const event of events) if (test(event) && ++count === wanted?.count) wanted.resolve();

@@ -10,10 +10,10 @@ import { configMaps } from '../../schemas/resources/core.ts';
 import { extensions, infrastructures } from '../../schemas/resources/gardener.ts';
 import { envoyFilters } from '../../schemas/resources/istio.ts';
 import { objectPath } from '../../shared/kubernetes/paths.ts';
-import { currentCursor, openWatch } from '../../shared/kubernetes/watch.ts';
 import { Cluster } from '../support/cluster.ts';
 import { filterAdmits } from '../support/envoy.ts';
 import { eventually } from '../support/eventually.ts';
+import { followChanges } from '../support/follow.ts';
 import * as build from '../support/gardener.ts';
 import { installSeedCrds, Seed } from '../support/gardener-seed.ts';
 import { NO_RESYNC, useSystem } from '../support/system.ts';
@@ -87,14 +87,9 @@ async function record(...targets) {
   const api = system.cluster.api.within({ signal });
   const versions = [];
   for (const target of targets) {
-    const events = await openWatch(
-      api,
-      { ...target, wholeObjects: true },
-      await currentCursor(api, target),
-      600,
-    );
+    const events = await followChanges(api, { ...target, wholeObjects: true });
     const keep = async () => {
-      for await (const { type, object } of events) if (type !== 'BOOKMARK') versions.push(object);
+      for await (const { object } of events) versions.push(object);
     };
     keep().catch((error) => signal.aborted || Promise.reject(error));
   }
