@@ -4,6 +4,7 @@ import type { Publish } from '../../shared/events/batches.ts';
 import { createPublisher } from '../../shared/events/publisher.ts';
 import { Logger } from '../../shared/logging/logger.ts';
 import { ExpectedError } from '../../shared/support/errors.ts';
+import { PERMISSION_DENIED } from '../../shared/support/grpc-status.ts';
 import { type Deployment, readDeploymentFile } from '../deployment-file.ts';
 import { runningSystem } from '../local/work-directory.ts';
 
@@ -72,7 +73,7 @@ export async function fromFirestore<T>(request: Promise<T>): Promise<T> {
   } catch (error) {
     const { code, details } = error as { code?: number; details?: string };
     if (code === undefined) throw error;
-    const advice = code === 7 ? '; add yourself to the Terraform variable "operators".' : '';
+    const advice = code === PERMISSION_DENIED ? '; add yourself to the Terraform variable "operators".' : '';
     throw new ExpectedError(`Firestore refused: ${details ?? String(code)}${advice}`);
   }
 }
