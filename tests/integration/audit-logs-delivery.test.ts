@@ -51,7 +51,7 @@ async function push({
   const { log, entries } = capturedLog();
   const local = {
     settings: settingsOf({ ...ALLOWING, ...HOSTS, ...settings }),
-    otherClusters: [],
+    otherClusters: new Map(),
     reader: () => new Reader(api),
   };
   const handle = createHandler(

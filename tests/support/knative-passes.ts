@@ -26,7 +26,7 @@ export function usePasses(cluster, google, deliveryUrl) {
         reconcile: intercept ? intercepted : reconcile,
         api: cluster.api,
         settings: settingsOf({ ...ALLOWING, ...settings }),
-        otherClusters: [],
+        otherClusters: new Map(),
         companions: { 'audit-logs-delivery': { url: deliveryUrl(), callerIdentity: PUSH_ACCOUNT } },
         projectNumbers: { demo: '1234' },
         publish: async (work) => void queued.push(work.key),

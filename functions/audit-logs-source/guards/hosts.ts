@@ -8,7 +8,7 @@ import { checkAddress } from './addresses.ts';
 export interface Tenancy {
   readonly namespace: string;
   readonly settings: Settings;
-  readonly otherClusters: readonly Settings[];
+  readonly otherClusters: ReadonlyMap<string, Settings>;
 }
 
 const comparable = (host: string): string => host.toLowerCase().replace(/\.$/, '');
@@ -35,7 +35,7 @@ export function checkDestination(url: URL, tenancy: Tenancy): void {
   }
   if (url.username || url.password)
     throw sinkNotAllowed('the destination must not hold a user name or password');
-  if (isClusterLocal(url, settings) && otherClusters.some((other) => isClusterLocal(url, other))) {
+  if (isClusterLocal(url, settings) && otherClusters.values().some((other) => isClusterLocal(url, other))) {
     throw sinkNotAllowed(
       `the host ${quoted(host)} could be in another cluster, which has the same setting clusterDomain`,
     );

@@ -116,7 +116,7 @@ export class Trial {
           }),
         api: this.cluster.api,
         settings: this.config.settings,
-        otherClusters: [],
+        otherClusters: new Map(),
         publish: async (work) => instance.hasCrashed || this.#send(work.key),
         ...this.binding,
       },

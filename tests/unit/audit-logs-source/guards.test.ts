@@ -15,7 +15,7 @@ describe('hosts', () => {
     allowedSinkCidrs: ['::1/128'],
   });
   const check =
-    (url, otherClusters = []) =>
+    (url, otherClusters = new Map()) =>
     () =>
       checkDestination(new URL(url), { namespace: 'team', settings, otherClusters });
 
@@ -43,7 +43,7 @@ describe('hosts', () => {
 
   test('a cluster-local name is refused only if another cluster has the same domain', () => {
     const beside = (clusterDomain) =>
-      check('http://any.team.svc.cluster.local', [settingsOf({ clusterDomain })]);
+      check('http://any.team.svc.cluster.local', new Map([['other', settingsOf({ clusterDomain })]]));
     expect(beside('cluster.local')).toThrow('clusterDomain');
     expect(beside('other.local')).not.toThrow();
   });
